@@ -1,0 +1,165 @@
+"""R's glm() for Python: R's formulas, R's digits and R's printed output."""
+
+from rglm.errors import (
+    ArgumentError,
+    BoundaryWarning,
+    ConvergenceError,
+    DataError,
+    DataWarning,
+    FormulaError,
+    LimitError,
+    MissingExtraError,
+    RglmError,
+    RglmWarning,
+    SeparationWarning,
+)
+from rglm.families.catalogue import (
+    Gamma,
+    binomial,
+    gaussian,
+    inverse_gaussian,
+    negative_binomial,
+    poisson,
+    quasi,
+    quasibinomial,
+    quasipoisson,
+    tweedie,
+)
+from rglm.families.family import Family
+from rglm.families.links import Link, power
+from rglm.files.reading import read_table
+from rglm.helpers.distributions import pchisq, pf, plogis, pnorm, pt, qchisq, qlogis, qnorm, qt
+from rglm.helpers.factors import cut, factor, levels, relevel
+from rglm.helpers.frames import cbind, expand_grid
+from rglm.inference.anova import anova
+from rglm.inference.classification import confusion_matrix, hoslem_test, roc
+from rglm.inference.collinearity import vif
+from rglm.inference.fields import coef, deviance, df_residual, fitted, information, nobs, residuals, weights
+from rglm.inference.goodness import goodness_of_fit, pseudo_r2
+from rglm.inference.hypotheses import lincom, wald_test
+from rglm.inference.influence import cooks_distance, dfbetas, hatvalues, rstandard, rstudent
+from rglm.inference.likelihood import AIC, BIC, logLik
+from rglm.inference.predict import predict
+from rglm.inference.profile import confint
+from rglm.inference.sandwich import vcovCL, vcovHC
+from rglm.inference.single_terms import drop1
+from rglm.inference.two_by_two import odds_ratio
+from rglm.inference.wald import coeftest, confint_default, vcov
+from rglm.models.glm import glm, glm_nb
+from rglm.models.matrices import model_matrix
+from rglm.models.result import GLM
+from rglm.models.selection import add1, step
+from rglm.models.updating import lrtest, update
+from rglm.report.broom import augment, glance, tidy
+from rglm.report.diagnostic_plots import plot
+from rglm.report.effect_plots import plot_effect
+from rglm.report.interpret import interpret
+from rglm.report.kable import kable
+from rglm.report.plots import plot_calibration, plot_coefficients, plot_roc
+from rglm.report.summary import summary
+from rglm.solver.control import glm_control
+
+__version__ = "0.1.0"
+
+coefficients, fitted_values, resid, predict_glm = coef, fitted, residuals, predict
+
+__all__ = [
+    "AIC",
+    "BIC",
+    "GLM",
+    "ArgumentError",
+    "BoundaryWarning",
+    "ConvergenceError",
+    "DataError",
+    "DataWarning",
+    "Family",
+    "FormulaError",
+    "Gamma",
+    "LimitError",
+    "Link",
+    "MissingExtraError",
+    "RglmError",
+    "RglmWarning",
+    "SeparationWarning",
+    "add1",
+    "anova",
+    "augment",
+    "binomial",
+    "cbind",
+    "coef",
+    "coefficients",
+    "coeftest",
+    "confint",
+    "confint_default",
+    "confusion_matrix",
+    "cooks_distance",
+    "cut",
+    "deviance",
+    "df_residual",
+    "dfbetas",
+    "drop1",
+    "expand_grid",
+    "factor",
+    "fitted",
+    "fitted_values",
+    "gaussian",
+    "glance",
+    "glm",
+    "glm_control",
+    "glm_nb",
+    "goodness_of_fit",
+    "hatvalues",
+    "hoslem_test",
+    "information",
+    "interpret",
+    "inverse_gaussian",
+    "kable",
+    "levels",
+    "lincom",
+    "logLik",
+    "lrtest",
+    "model_matrix",
+    "negative_binomial",
+    "nobs",
+    "odds_ratio",
+    "pchisq",
+    "pf",
+    "plogis",
+    "plot",
+    "plot_calibration",
+    "plot_coefficients",
+    "plot_effect",
+    "plot_roc",
+    "pnorm",
+    "poisson",
+    "power",
+    "predict",
+    "predict_glm",
+    "pseudo_r2",
+    "pt",
+    "qchisq",
+    "qlogis",
+    "qnorm",
+    "qt",
+    "quasi",
+    "quasibinomial",
+    "quasipoisson",
+    "read_table",
+    "relevel",
+    "resid",
+    "residuals",
+    "roc",
+    "rstandard",
+    "rstudent",
+    "step",
+    "summary",
+    "tidy",
+    "tweedie",
+    "update",
+    "vcov",
+    "vcovCL",
+    "vcovHC",
+    "vif",
+    "wald_test",
+    "weights",
+]

@@ -1,0 +1,201 @@
+"""A run of rows, and the few products with its model matrix that fitting and inference need."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from rglm.arrays import Array
+from rglm.blocks.layout import Layout, Piece, as_dense
+from rglm.blocks.products import Products
+
+_ROW_FIELDS = ("dense", "codes", "multipliers", "y", "weights", "offset", "trials", "start")
+# BLAS multiplies small matrices without repacking them, which halves the time for a narrow model.
+_BATCH_ROWS, _MOST_BATCHED_COLUMNS = 256, 32
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Block:
+    """Some rows of a model. Rows run along the last axis of every array, and `None` stands for the default."""
+
+    layout: Layout
+    dense: Array
+    codes: Array  # each row's cell in each group of factors
+    multipliers: Array
+    y: Array
+    weights: Array | None = None
+    offset: Array | None = None
+    trials: Array | None = None  # of a binomial row, where that is not its weight
+    start: Array | None = None  # a linear predictor to start from
+
+    def __len__(self) -> int:
+        return int(self.dense.shape[1])
+
+    @property
+    def prior_weights(self) -> Array:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    def times(self, theta: Array) -> Array:
+        """X theta."""
+        pieces = self.layout.pieces
+        result = np.dot(theta[self.layout.dense] if pieces else theta, self.dense)
+        for piece in pieces:
+            by_cell = piece.coding @ theta[piece.columns]
+            result += self._multiplied(by_cell.take(self.codes[piece.group]), piece)
+        return result
+
+    def eta(self, theta: Array) -> Array:
+        eta = self.times(theta)
+        if self.offset is not None:
+            eta += self.offset
+        return eta
+
+    def products(self, weights: Array | None, vector: Array) -> Products:
+        """X'v, and X'WX too if there are weights."""
+        pieces = self.layout.pieces
+        if weights is None:
+            by_cell = [self._tally(self._multiplied(vector, piece), piece, piece) for piece in pieces]
+            return Products(self.layout, [sums[:, None] for sums in (np.dot(self.dense, vector), *by_cell)], [])
+        if not pieces and len(self.dense) > _MOST_BATCHED_COLUMNS and weights.min(initial=0) >= 0:
+            scaled = self.dense * np.sqrt(weights)  # a symmetric product is half the work
+            return Products(self.layout, [np.column_stack([np.dot(scaled, scaled.T), np.dot(self.dense, vector)])], [])
+        weighted = np.empty((len(self.dense) + 1, len(self)))
+        np.multiply(self.dense, weights, out=weighted[:-1])
+        weighted[-1] = vector
+        margins = [_cross(self.dense, weighted)]
+        if pieces:
+            by_row = np.ascontiguousarray(weighted.T)
+            margins += [self._indicators(piece) @ by_row for piece in pieces]
+        crosses = [
+            self._tally(self._multiplied(weights, pieces[a], pieces[b]), pieces[a], pieces[b])
+            for a, b in self.layout.pairs
+        ]
+        return Products(self.layout, margins, crosses)
+
+    def project(self, matrix: Array) -> Array:
+        """(X M)', which has a row for each column of M."""
+        result = np.dot(matrix[self.layout.dense].T, self.dense)
+        for piece in self.layout.pieces:
+            by_cell = np.ascontiguousarray((piece.coding @ matrix[piece.columns]).T)
+            result += self._multiplied(by_cell.take(self.codes[piece.group], axis=1), piece)
+        return result
+
+    def matrix(self) -> Array:
+        """X', with its columns as they are stored."""
+        if not self.layout.pieces:
+            return self.dense
+        result = np.empty((self.layout.width, len(self)))
+        result[self.layout.dense] = self.dense
+        for piece in self.layout.pieces:
+            result[piece.columns] = self._multiplied(as_dense(piece.coding[self.codes[piece.group]]).T, piece)
+        return result
+
+    def sums_by(self, labels: Array, count: int, vector: Array) -> Array:
+        """X'v within each of `count` labels, as a row for each."""
+        members = sparse.csc_array((vector, labels, np.arange(len(self) + 1)), (count, len(self)))
+        result = np.empty((count, self.layout.width))
+        result[:, self.layout.dense] = members @ self.dense.T
+        for piece in self.layout.pieces:
+            result[:, piece.columns] = as_dense((members @ self._indicators(piece).T) @ piece.coding)
+        return result
+
+    def take(self, rows: Array) -> Block:
+        arrays = {name: getattr(self, name) for name in _ROW_FIELDS}
+        return Block(self.layout, **{k: v if v is None else v.take(rows, axis=-1) for k, v in arrays.items()})
+
+    def select(self, columns: Array) -> Block:
+        """Some of the columns, given in rising order. Without the intercept they lose their centring."""
+        layout, kept = self.layout.select(columns), np.zeros(self.layout.width, bool)
+        kept[columns] = True
+        rows = np.flatnonzero(kept[self.layout.dense])
+        dense = self.dense.take(rows, axis=0)
+        if layout.centres is None and self.layout.centres is not None:
+            dense += self.layout.centres[self.layout.dense[rows], None]
+        return replace(self, layout=layout, dense=dense)
+
+    def with_columns(self, dense: Array, centres: Array | None = None) -> Block:
+        """The same rows with other, purely numeric, columns."""
+        layout = Layout(len(dense), np.arange(len(dense)), (), centres)
+        return replace(self, layout=layout, dense=dense, codes=self.codes[:0], multipliers=self.multipliers[:0])
+
+    def pair_cells(self, left: Piece, right: Piece) -> Array:
+        """Each row's position in the table of two pieces' cells, which is a diagonal if they share a group."""
+        if left.group == right.group:
+            return self.codes[left.group]
+        return self.codes[left.group] * np.int32(right.cells) + self.codes[right.group]
+
+    def _multiplied(self, values: Array, *pieces: Piece) -> Array:
+        for piece in pieces:
+            if piece.multiplier is not None:
+                values = values * self.multipliers[piece.multiplier]
+        return values
+
+    def _tally(self, values: Array, left: Piece, right: Piece) -> Array:
+        shape = (left.cells,) if left.group == right.group else (left.cells, right.cells)
+        size = left.cells if left.group == right.group else left.cells * right.cells
+        return np.bincount(self.pair_cells(left, right), values, size).reshape(shape)
+
+    def _indicators(self, piece: Piece) -> Any:
+        ones, pointers = _one_entry_a_row(len(self))
+        values = ones if piece.multiplier is None else self.multipliers[piece.multiplier]
+        return sparse.csc_array((values, self.codes[piece.group], pointers), (piece.cells, len(self)))
+
+
+class QuadraticForm:
+    """x'Vx for every row x of a block, where V = root root'. It gives standard errors and leverages."""
+
+    def __init__(self, root: Array, is_delicate: bool = False) -> None:
+        self.root, self.is_delicate = root, is_delicate
+        self._tables: tuple[Layout, tuple[list[Array], list[Array]]] | None = None
+
+    def __call__(self, block: Block) -> Array:
+        layout, pieces = block.layout, block.layout.pieces
+        if self.is_delicate or not pieces:  # V itself would cancel away the digits of an ill-conditioned fit
+            whitened = block.project(self.root)
+            return np.einsum("ij,ij->j", whitened, whitened)
+        if self._tables is None or self._tables[0] is not layout:
+            self._tables = layout, self._by_cell(layout)
+        margins, crosses = self._tables[1]
+        partner = np.dot(margins[0], block.dense)
+        for piece, margin in zip(pieces, margins[1:], strict=True):
+            partner += block._multiplied(margin.take(block.codes[piece.group], axis=1), piece)
+        result = np.einsum("ij,ij->j", partner, block.dense)
+        for (a, b), cross in zip(layout.pairs, crosses, strict=True):
+            result += block._multiplied(cross.take(block.pair_cells(pieces[a], pieces[b])), pieces[a], pieces[b])
+        return np.maximum(result, 0)
+
+    def _by_cell(self, layout: Layout) -> tuple[list[Array], list[Array]]:
+        """V between dense columns and cells, laid out as in `Products`. Terms off the diagonal count twice."""
+        dense, pieces = self.root[layout.dense], layout.pieces
+        cells = [piece.coding @ self.root[piece.columns] for piece in pieces]
+        crosses = [
+            (1 if a == b else 2)
+            * (
+                np.einsum("ij,ij->i", cells[a], cells[b])
+                if pieces[a].group == pieces[b].group
+                else cells[a] @ cells[b].T
+            )
+            for a, b in layout.pairs
+        ]
+        return [dense @ dense.T, *(2 * dense @ by_cell.T for by_cell in cells)], crosses
+
+
+def _cross(left: Array, right: Array) -> Array:
+    """left right', for matrices with few rows and many columns."""
+    batches = left.shape[1] // _BATCH_ROWS
+    if batches < 4 or not 0 < len(left) <= _MOST_BATCHED_COLUMNS:
+        return np.dot(left, right.T)
+    end = batches * _BATCH_ROWS
+    stacked_left = left[:, :end].reshape(len(left), batches, _BATCH_ROWS).transpose(1, 0, 2)
+    stacked_right = right[:, :end].reshape(len(right), batches, _BATCH_ROWS).transpose(1, 2, 0)
+    total = (stacked_left @ stacked_right).sum(axis=0)
+    return total if end == left.shape[1] else total + np.dot(left[:, end:], right[:, end:].T)
+
+
+@lru_cache(maxsize=4)
+def _one_entry_a_row(rows: int) -> tuple[Array, Array]:
+    return np.ones(rows), np.arange(rows + 1, dtype=np.int32)

@@ -1,0 +1,1 @@
+"""From an R formula and a data frame to a `Design` and its blocks."""

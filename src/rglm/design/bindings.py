@@ -1,0 +1,164 @@
+"""What each name in a formula refers to: a column, a function of the language, or something of the user's."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rglm.design.columns import from_python, is_data, is_scalar
+from rglm.design.contrasts import KINDS, Contrast
+from rglm.design.functions.registry import FUNCTIONS
+from rglm.design.syntax import Call, Name, Node
+from rglm.design.table import Table, as_table
+from rglm.design.values import Logical, Matrix, Value, Vector
+from rglm.errors import DataError, FormulaError, suggestion
+
+_CONSTANTS: dict[str, Value] = {"T": Logical(np.ones(1)), "F": Logical(np.zeros(1))}
+_CONSTANTS |= {name: np.array([math.pi]) for name in ("pi", "np.pi", "math.pi")}
+_CONSTANTS |= {"np.inf": np.array([math.inf]), "np.nan": np.array([math.nan])}
+_CONSTANTS |= {f"contr.{kind}": Contrast(kind) for kind in KINDS}
+_R_PACKAGES = {"base", "stats", "splines"}
+_NUMPY_NAMES = {name: name for name in ("log", "log2", "log10", "log1p", "exp", "expm1", "sqrt", "abs", "sign")}
+_NUMPY_NAMES |= {name: name for name in ("sin", "cos", "tan", "tanh", "floor", "round", "mean", "median", "min", "max")}
+_NUMPY_NAMES |= {"ceil": "ceiling", "minimum": "pmin", "maximum": "pmax", "where": "ifelse", "isnan": "is.na"}
+_FOREIGN = {
+    **dict.fromkeys(("s", "te", "ti", "t2", "lo"), "a penalised smooth, from mgcv or gam. Write ns(x, df = 4) instead"),
+    **dict.fromkeys(("Surv", "strata", "frailty"), "from survival, and rglm fits no survival models"),
+    **dict.fromkeys(("rcs", "cr", "cc"), "a spline from rms or patsy. Write ns(x, df = 4) instead"),
+    **dict.fromkeys(("Treatment", "Sum", "Helmert", "Poly"), 'from patsy. Write relevel(f, "b") or C(f, contr.sum)'),
+    **dict.fromkeys(("center", "standardize"), "from patsy. Write scale(x)"),
+    "cluster": "from survival. Use vcovCL(fit, cluster) for clustered errors",
+    "Error": "from aov, and rglm fits no error strata",
+    "i": "from fixest. Write factor(x)",
+    "Q": "from patsy. Put the name in `backticks`",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Bindings:
+    columns: frozenset[str] = frozenset()
+    constants: Mapping[str, Value] = field(default_factory=dict)
+    functions: Mapping[str, Callable[..., Any]] = field(default_factory=dict)  # the user's own
+
+
+def language_name(call: Call) -> str | None:
+    """The name under which a call's function is in the language, if it is."""
+    module, _, name = call.function.partition(".")
+    if module in ("np", "numpy", "math") and name:
+        return _NUMPY_NAMES.get(name)
+    return call.function if call.function in FUNCTIONS and call.package in (None, *_R_PACKAGES) else None
+
+
+def contrast_shorthand(call: Call) -> Node | None:
+    """The `sum` in `C(f, sum)`, which names a contrast and no value."""
+    if call.function != "C":
+        return None
+    pairs = list(zip(call.keywords, call.arguments, strict=True))[1:]
+    node = next((node for key, node in pairs if key == "contr"), next((node for key, node in pairs if not key), None))
+    return node if isinstance(node, Name) and node.key in KINDS else None
+
+
+@lru_cache(maxsize=256)
+def _parts(nodes: tuple[Node, ...]) -> tuple[list[Name], list[Call]]:
+    parts = [part for node in nodes for part in node.walk()]
+    calls = [part for part in parts if isinstance(part, Call)]
+    shorthands = set(map(contrast_shorthand, calls))
+    return list({p.key: p for p in parts if isinstance(p, Name) and p not in shorthands}.values()), calls
+
+
+def names_used(nodes: Iterable[Node]) -> list[Name]:
+    return _parts(tuple(nodes))[0]
+
+
+def bind(nodes: Iterable[Node], table: Table, outside: Mapping[str, Any], kept: Bindings) -> tuple[Bindings, Table]:
+    """Settle every name. Columns come first, then what an earlier fit `kept`, then the names `outside`."""
+    names, calls = _parts(tuple(nodes))
+    columns, constants = set(), {}
+    extras: dict[str, Vector | Matrix] = {}
+    for name in names:
+        key = name.key
+        if key in table:
+            columns.add(key)
+        elif key in kept.constants:
+            constants[key] = kept.constants[key]
+        elif (found := _from_outside(name, outside)) is None:
+            if key not in _CONSTANTS:
+                raise _unknown_name(name, table)
+            constants[key] = _CONSTANTS[key]
+        elif _is_per_row(found, table):
+            columns.add(key)
+            extras[key] = from_python(table.aligned(found, f"'{key}'"))
+        else:
+            constants[key] = from_python(found)
+    functions = {
+        call.function: own
+        for call in calls
+        if (own := kept.functions.get(call.function) or _own_function(call, outside))
+    }
+    return Bindings(frozenset(columns), constants, functions), table.with_extras(extras)
+
+
+def table_from_outside(nodes: Iterable[Node], outside: Mapping[str, Any]) -> Table:
+    """With no `data`, the first vector that the formula names sets the rows."""
+    for name in names_used(nodes):
+        found = _from_outside(name, outside)
+        if found is not None and not is_scalar(found):
+            index = found.index if isinstance(found, pd.Series | pd.DataFrame) else pd.RangeIndex(len(found))
+            return Table(pd.DataFrame(index=index), index)
+    raise DataError("There are no data. Give a data frame as `data`.")
+
+
+def _is_per_row(value: Any, table: Table) -> bool:
+    if is_scalar(value) or isinstance(value, set | frozenset) or len(table) < 2:
+        return False
+    if isinstance(value, pd.Series) and len(value) > len(table):
+        return bool(table.index.isin(value.index).all())
+    return len(value) == len(table)
+
+
+def _from_outside(name: Name, outside: Mapping[str, Any]) -> Any:
+    if name.owner is None:
+        return found if is_data(found := outside.get(name.name)) else None
+    owner = outside.get(name.owner)
+    if owner is None:
+        return None
+    frame = as_table(owner)
+    if name.name not in frame:
+        raise FormulaError(f"'{name.owner}' has no column '{name.name}'. {suggestion(name.name, frame.names)}")
+    column = frame.to_pandas([name.name]).iloc[:, 0]
+    return column if isinstance(owner, pd.DataFrame) else column.array
+
+
+def _unknown_name(name: Name, table: Table) -> FormulaError:
+    if name.owner:
+        return FormulaError(f"There is no data frame '{name.owner}' for {name.text}. Write just '{name.name}'.")
+    return FormulaError(f"There is no column '{name.name}' in the data. {suggestion(name.name, table.names)}".strip())
+
+
+def _own_function(call: Call, outside: Mapping[str, Any]) -> Callable[..., Any] | None:
+    """The user's function for a call, or None if the language's is meant."""
+    found = None if call.package else outside.get(call.function)
+    if language_name(call):
+        # A function that the user wrote hides R's, as in R. One that they merely imported, such as math.log, does not.
+        is_theirs = getattr(found, "__module__", None) == outside.get("__name__", "")
+        return found if is_theirs and callable(found) and not isinstance(found, type) else None
+    if callable(found):
+        return found
+    module, _, attribute = call.function.partition(".")
+    if isinstance(outside.get(module), ModuleType):
+        member = getattr(outside[module], attribute, None)
+        if isinstance(member, np.ufunc) or any(member is safe for safe in (np.clip, np.std, np.var)):
+            return member
+    if call.function in _FOREIGN:
+        raise FormulaError(f"{call.text}: {call.function}() is {_FOREIGN[call.function]}.")
+    whole_name = f"{call.package}::{call.function}" if call.package else call.function
+    raise FormulaError(
+        f"The function '{whole_name}' is not in the formula language. {suggestion(call.function, FUNCTIONS)}"
+    )

@@ -1,0 +1,96 @@
+"""Which cluster each of a fit's rows is in, as keys that agree from one partition to the next."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rglm.arrays import Array
+from rglm.caller import user_names
+from rglm.design.bindings import Bindings, bind
+from rglm.design.columns import from_python
+from rglm.design.interpreter import Scope
+from rglm.design.memory import Memory
+from rglm.design.model_frame import Rows
+from rglm.design.syntax import Name, Node
+from rglm.design.table import Table
+from rglm.design.terms import terms_of
+from rglm.design.values import Factor, Vector, missing_in, numbers, vector
+from rglm.errors import ArgumentError, DataError
+
+
+@dataclass(frozen=True)
+class Clusters:
+    """Expressions of the data's columns, or else values."""
+
+    nodes: tuple[Node, ...] = ()
+    bindings: Bindings | None = None
+    extras: Any = None
+    values: tuple[Any, ...] = ()
+
+    @staticmethod
+    def of(given: Any, table: Table, is_partitioned: bool) -> Clusters:
+        is_list = isinstance(given, list | tuple) and 0 < len(given) < 6
+        if isinstance(given, str) or (is_list and all(isinstance(item, str) and item in table for item in given)):
+            if isinstance(given, str) and given not in table:
+                nodes = terms_of(given if "~" in given else "~" + given, ()).variables
+            else:
+                nodes = tuple(map(Name, [given] if isinstance(given, str) else given))
+            bindings, table = bind(nodes, table, user_names(), Bindings())
+            return Clusters(nodes, bindings, table.extras)
+        if is_partitioned or not hasattr(given, "__len__"):
+            raise ArgumentError("cluster must be a column's name or, for data in memory, one value for each row.")
+        if isinstance(given, pd.DataFrame):
+            return Clusters(values=tuple(column for _, column in given.items()))
+        return Clusters(values=tuple(given) if is_list and np.ndim(given[0]) else (given,))
+
+    @property
+    def ways(self) -> int:
+        return len(self.nodes or self.values)
+
+    @property
+    def columns(self) -> frozenset[str]:
+        return self.bindings.columns if self.bindings else frozenset()
+
+    def keys(self, rows: Rows) -> list[Array]:
+        if self.bindings:
+            values = Scope(rows.table.with_extras(self.extras), self.bindings, Memory()).variables(self.nodes)
+            return [
+                _keys(vector(value), rows.kept, rows, node.text) for value, node in zip(values, self.nodes, strict=True)
+            ]
+        keys = []
+        for given in self.values:
+            is_for_all = len(given) == len(rows.table) or rows.kept is None
+            table = (
+                rows.table
+                if is_for_all or not (isinstance(given, pd.Series) or len(given) == len(rows))
+                else Table(None, rows.index(False))
+            )
+            value = vector(from_python(table.aligned(given, "cluster")))
+            keys.append(_keys(value, rows.kept if table is rows.table else None, rows, "cluster"))
+        return keys
+
+    @staticmethod
+    def crossed(keys: Sequence[Array], way: Sequence[int]) -> Array:
+        crossed = keys[way[0]]
+        for place in way[1:]:
+            crossed = pd.util.hash_array(crossed) * np.uint64(1_000_003) + pd.util.hash_array(keys[place])
+        return crossed
+
+
+def _keys(value: Vector, kept: Array | None, rows: Rows, name: str) -> Array:
+    chosen = slice(None) if kept is None else kept
+    if (missing := missing_in(value)[chosen]).any():
+        raise DataError(
+            f"'{name}' is missing in {rows.label(int(missing.argmax()))}, which the fit used. Give it a cluster."
+        )
+    if isinstance(value, Factor):
+        return pd.util.hash_array(np.array(value.levels, object), categorize=False)[value.codes[chosen]]
+    if isinstance(value, np.ndarray) and value.dtype.kind in "iu":  # an identifier may be too long for a float
+        return value[chosen].astype(np.uint64)
+    values = numbers(value)[chosen]
+    return np.where(values == np.rint(values), values.astype(np.int64).view(np.uint64), values.view(np.uint64))

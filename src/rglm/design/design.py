@@ -1,0 +1,174 @@
+"""The design: all that was learnt from a formula and its data, and no rows."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rglm.arrays import Array
+from rglm.blocks.layout import Layout
+from rglm.blocks.source import add_each
+from rglm.design.contrasts import Contrast
+from rglm.design.encoder import Encoder
+from rglm.design.interpreter import Scope, blaming
+from rglm.design.levels import held_to, learn_levels, refuse_numbers_read_as_text
+from rglm.design.memory import Learner, Memory, each, first_known
+from rglm.design.model_frame import ModelFrame, model_frame
+from rglm.design.plan import Plan, Variable, plan_for
+from rglm.design.recipe import Recipe
+from rglm.design.response import offset_of, response_of
+from rglm.design.syntax import Name, Node, ungrouped
+from rglm.design.table import Table
+from rglm.design.terms import Terms
+from rglm.design.values import Factor, Logical, Matrix, Vector, labelled
+from rglm.errors import ArgumentError, DataError, listing
+from rglm.families.family import Family
+from rglm.threads import numerics
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    recipe: Recipe
+    facts: Mapping[Hashable, Any]
+    variables: tuple[Variable | None, ...]  # as in the terms, with None for any that is in no term
+    plan: Plan
+    layout: Layout
+    rows: int
+    incomplete: int  # rows dropped for missing values
+    outcomes: tuple[Any, Any]
+    warnings: tuple[str, ...]
+
+    @property
+    def terms(self) -> Terms:
+        return self.recipe.terms
+
+    @cached_property
+    def _names(self) -> pd.Index:
+        return pd.Index([column.name for column in self.plan.columns])
+
+    @property
+    def names(self) -> pd.Index:
+        return self._names.view()
+
+    @cached_property
+    def assign(self) -> Array:
+        """The term of each column, with -1 for the intercept."""
+        return np.array([column.term for column in self.plan.columns], int)
+
+    def scope(self, table: Table, rows: Any) -> Scope:
+        return Scope(table, self.recipe.bindings, Memory(dict(self.facts), rows))
+
+    def encode(self, table: Table, family: Family | None, rows: Any = "all") -> Encoder:
+        """Encode the rows of the fit, or with `rows="new"` any others, whose response is read only given a family."""
+        recipe, scope = self.recipe, self.scope(table, rows)
+        nodes = recipe.nodes
+        if rows == "new":
+            nodes = [*(recipe.terms.variables[variable] for variable in recipe.terms.used), *recipe.offsets]
+            nodes += [recipe.terms.response] if family and recipe.terms.response else []
+            recipe = replace(recipe, arguments={k: v for k, v in recipe.arguments.items() if k == "offset"})
+        with numerics():
+            return _encoder(recipe, model_frame(recipe, scope, nodes), self.variables, self.plan, family, scope.memory)
+
+
+def learn_design(recipe: Recipe, table: Table, family: Family | None, memory: Memory) -> tuple[Design, Encoder]:
+    """On a partition this raises `Unlearnt` until the memory holds what it needs from all of them."""
+    terms = recipe.terms
+    with numerics():
+        frame = model_frame(recipe, Scope(table, recipe.bindings, memory), recipe.nodes)
+        counts, *described = each(
+            lambda place: (
+                memory.learn("(counts)", lambda: frame.counts, add_each)
+                if place is None
+                else _describe(terms.variables[place], recipe, frame, memory)
+            ),
+            [None, *terms.used],
+        )
+        total, rows, incomplete, missing, made_missing = counts
+        _refuse_no_rows(total, rows, missing)
+        by_place = dict(zip(terms.used, described, strict=True))
+        variables = tuple(map(by_place.get, range(len(terms.variables))))
+        for place in terms.used:
+            _check_factor(terms.variables[place], by_place[place], frame, rows)
+        plan = plan_for(terms, variables, rows)
+        encoder = _encoder(recipe, frame, variables, plan, family, memory)
+        centres = memory.learn("(centres)", encoder.typical_values, first_known) if terms.intercept else None
+    response = encoder.response
+    warnings = [
+        f"'{label}' is not a number in {count} rows where the data are not missing, so those rows were dropped."
+        for label, count in made_missing.items()
+    ]
+    if terms.repeats_response:
+        warnings.append("The response also appears on the right-hand side, and was dropped there.")
+    layout = Layout(plan.layout.width, plan.layout.dense, plan.layout.pieces, centres)
+    outcomes, said = (response.outcomes, response.warnings) if response else ((0, 1), ())
+    return Design(
+        recipe, memory.facts, variables, plan, layout, rows, incomplete, outcomes, (*warnings, *said)
+    ), encoder
+
+
+def _refuse_no_rows(total: int, rows: int, missing: Counter[str]) -> None:
+    if rows:
+        return
+    if missing:
+        counts = listing((f"'{label}' in {count}" for label, count in missing.most_common()), quote=False)
+        raise DataError(f"No rows are left once those with missing values are dropped. Missing: {counts} rows.")
+    raise DataError("No rows are left: the subset is false for them all." if total else "The data have no rows.")
+
+
+def _describe(node: Node, recipe: Recipe, frame: ModelFrame, memory: Memory) -> Variable:
+    value, label = frame.values[node.text], node.text
+    contrast = recipe.contrasts.get(label)
+    if isinstance(value, Logical):
+        return Variable(label, ("FALSE", "TRUE"), contrast or Contrast("treatment"), is_logical=True)
+    if isinstance(value, Factor):
+        with blaming(label):
+            levels = learn_levels(Learner(memory, f"(levels) {label}"), value, value, frame.rows.kept)
+        return Variable(
+            label, levels, contrast or value.contrast or Contrast("poly" if value.is_ordered else "treatment")
+        )
+    if contrast:
+        raise ArgumentError(f"contrasts names '{label}', which is numeric. Write factor({label}) in both places.")
+    return Variable(label, value.names if isinstance(value, Matrix) and len(value.names) > 1 else ("",))
+
+
+def _check_factor(node: Node, variable: Variable, frame: ModelFrame, rows: int) -> None:
+    value = frame.values[node.text]
+    if isinstance(value, Factor) and value.is_text and isinstance(ungrouped(node), Name):
+        with blaming(node.text):
+            refuse_numbers_read_as_text(node.text, variable.suffixes, rows)
+    if variable.contrast and len(variable.suffixes) < 2:
+        raise DataError(
+            f"'{variable.label}' has only one level ({listing(variable.suffixes)}) in the rows used, so it has no "
+            "effect to estimate. Leave it out of the formula."
+        )
+
+
+def _encoder(
+    recipe: Recipe,
+    frame: ModelFrame,
+    variables: tuple[Variable | None, ...],
+    plan: Plan,
+    family: Family | None,
+    memory: Memory,
+) -> Encoder:
+    values = [variable and _coded(variable, frame) for variable in variables]
+    response = response_of(recipe, frame, family, memory) if family else None
+    return Encoder(plan, values, frame.rows, response, offset_of(recipe, frame))
+
+
+def _coded(variable: Variable, frame: ModelFrame) -> Vector | Matrix:
+    value = frame.values[variable.label]
+    if variable.contrast:
+        if isinstance(value, Factor) and value.levels == variable.suffixes:
+            return value
+        with blaming(variable.label):
+            return held_to(labelled(value), variable.suffixes, frame.rows.kept)
+    if isinstance(value, Factor) or len(variable.suffixes) != (len(value.names) if isinstance(value, Matrix) else 1):
+        raise DataError(f"'{variable.label}' does not have the type that it had in the fit. Check the new data.")
+    return value

@@ -1,0 +1,111 @@
+"""From a model frame to blocks, following a plan."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from rglm.arrays import Array
+from rglm.blocks.block import Block
+from rglm.blocks.layout import Layout
+from rglm.design.model_frame import Rows
+from rglm.design.plan import Plan, Product
+from rglm.design.response import Response
+from rglm.design.values import Factor, Matrix, Vector, numbers
+
+Span = slice | Array
+_BLOCK_ENTRIES = 350_000  # a block of about 3 MB stays in cache through a pass
+_FEWEST_ROWS, _MOST_ROWS = 4096, 32_768
+
+
+class Encoder:
+    def __init__(
+        self,
+        plan: Plan,
+        values: Sequence[Vector | Matrix | None],
+        rows: Rows,
+        response: Response | None = None,
+        offset: Array | None = None,
+    ) -> None:
+        self.plan, self.rows, self.response, self.offset = plan, rows, response, offset
+        self.factors = {place: value for place, value in enumerate(values) if isinstance(value, Factor)}
+        self.numbers = {
+            place: value.columns
+            if isinstance(value, Matrix)
+            else [value if isinstance(value, np.ndarray) else numbers(value)]
+            for place, value in enumerate(values)
+            if value is not None and not isinstance(value, Factor)
+        }
+
+    def spans(self) -> list[slice]:
+        """How the kept rows divide into blocks. It depends on the model alone, and never on the machine."""
+        layout, count = self.plan.layout, len(self.rows)
+        size = min(max(_BLOCK_ENTRIES // max(len(layout.dense), 1), _FEWEST_ROWS), _MOST_ROWS)
+        cells = sorted(piece.cells for piece in layout.pieces)
+        size = max(size, min(math.prod(cells[-2:]) if len(self.plan.groups) > 1 else 0, 8 * _MOST_ROWS))
+        blocks = 1 if count * max(layout.width, 10) < 200_000 else 2 * math.ceil(count / size / 2)
+        size = 256 * math.ceil(max(count, 1) / blocks / 256)
+        return [slice(first, min(first + size, count)) for first in range(0, max(count, 1), size)]
+
+    def typical_values(self) -> Array | None:
+        """Medians of a sample of rows. As centres they are as good as means, and no outlier can spoil them."""
+        count = len(self.rows)
+        if not count:
+            return None
+        sample = self._dense(slice(0, count, count // 64 + 1), None)
+        sample.sort()
+        centres = np.zeros(self.plan.layout.width)
+        is_numeric = [bool(column.numbers) and not column.factors for column in self.plan.dense]
+        centres[self.plan.layout.dense] = sample[:, sample.shape[1] // 2] * is_numeric
+        return centres
+
+    def block(self, span: slice, layout: Layout) -> Block:
+        plan, response, rows = self.plan, self.response, self._in_table(span)
+        count = span.stop - span.start
+        codes, multipliers = np.empty((len(plan.groups), count), np.int32), np.empty((len(plan.multipliers), count))
+        for place, group in enumerate(plan.groups):
+            codes[place] = self._cells(group, rows)
+        for place, product in enumerate(plan.multipliers):
+            multipliers[place] = self._product(product, rows)
+        per_row = (
+            (response.y, response.weights, self.offset, response.trials)
+            if response
+            else (None, None, self.offset, None)
+        )
+        y, weights, offset, trials = (None if v is None else v[rows].astype(float) for v in per_row)
+        dense = self._dense(span, layout.centres)
+        return Block(layout, dense, codes, multipliers, np.zeros(count) if y is None else y, weights, offset, trials)
+
+    def _in_table(self, span: slice) -> Span:
+        return span if self.rows.kept is None else self.rows.kept[span]
+
+    def _dense(self, span: slice, centres: Array | None) -> Array:
+        plan, rows = self.plan, self._in_table(span)
+        dense = np.empty((len(plan.dense), len(range(span.start, span.stop, span.step or 1))))
+        shifts = [0.0] * len(dense) if centres is None else centres[plan.layout.dense].tolist()
+        for out, column, shift in zip(dense, plan.dense, shifts, strict=True):
+            values = self._product(column.numbers, rows)
+            if column.by_cell is None:
+                np.subtract(values, shift, out=out, dtype=float)
+            else:
+                np.multiply(values, column.by_cell.take(self._cells(column.factors, rows)), out=out)
+        return dense
+
+    def _product(self, product: Product, rows: Span) -> Array | float:
+        if not product:
+            return 1.0
+        (variable, column), *others = product
+        values = self.numbers[variable][column][rows]
+        for variable, column in others:
+            values = np.multiply(values, self.numbers[variable][column][rows], dtype=float)
+        return values
+
+    def _cells(self, factors: tuple[int, ...], rows: Span) -> Array:
+        """The first factor varies fastest."""
+        *faster, slowest = (self.factors[factor] for factor in factors)
+        cells = slowest.codes[rows]
+        for factor in reversed(faster):
+            cells = np.multiply(cells, len(factor.levels), dtype=np.int32) + factor.codes[rows]
+        return cells

@@ -1,0 +1,85 @@
+"""Functions that build constant vectors and matrices."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from rglm.arrays import Array
+from rglm.design import limits
+from rglm.design.collation import collation_key
+from rglm.design.functions.registry import function
+from rglm.design.operators import sequence
+from rglm.design.values import (
+    Factor,
+    Logical,
+    Matrix,
+    Value,
+    common_length,
+    flag,
+    labelled,
+    labels_of,
+    numbers,
+    scalar,
+    text_of,
+    vector,
+    whole,
+)
+from rglm.errors import FormulaError, LimitError
+
+
+@function("c", by_row=0)
+def concatenate(*values: Value, names: Sequence[str]) -> Value:
+    parts = [vector(value) for value in values if value is not None]
+    if len(parts) < 2:
+        return parts[0] if parts else None
+    if sum(map(len, parts)) > 10 * limits.SEQUENCE_LENGTH:
+        raise LimitError(f"the vector is longer than the limit of {10 * limits.SEQUENCE_LENGTH:,}.")
+    if any(isinstance(part, Factor) for part in parts):
+        factors = [labelled(part) for part in parts]
+        levels = tuple(dict.fromkeys(level for factor in factors for level in factor.levels))
+        return Factor(np.concatenate([factor.recoded(levels).codes for factor in factors]), levels, is_text=True)
+    joined = np.concatenate([numbers(part) for part in parts])
+    return Logical(joined) if all(isinstance(part, Logical) for part in parts) else joined
+
+
+@function("cbind", by_row=0)
+def cbind(*values: Value, names: Sequence[str]) -> Matrix:
+    columns: list[Array] = []
+    labels: list[str] = []
+    for value, name in zip(values, names, strict=True):
+        columns += list(value.columns) if isinstance(value, Matrix) else [numbers(value)]
+        labels += value.names if isinstance(value, Matrix) else [name]
+    common_length(*columns)
+    numbered = [str(number) for number in range(1, len(labels) + 1)]
+    return Matrix(np.array(np.broadcast_arrays(*columns)), tuple(labels if any(labels) else numbered))
+
+
+@function("seq", by_row=0)
+def seq(from_: Value = None, to: Value = None, by: Value = None, length_out: Value = None) -> Array:
+    first = 1.0 if from_ is None else scalar(from_, "from")
+    last, step = (None if value is None else scalar(value, "to and by") for value in (to, by))
+    if length_out is None:
+        first, last = (1.0, first) if last is None else (first, last)
+        steps = sequence(first, last, (1 if last >= first else -1) if step is None else step)
+        return np.clip(steps, min(first, last), max(first, last))
+    count = whole(length_out, "length.out", 1, limits.SEQUENCE_LENGTH)
+    if last is None:
+        return first + (1 if step is None else step) * np.arange(count, dtype=float)
+    if from_ is None:
+        return last - (1 if step is None else step) * np.arange(count, dtype=float)[::-1]
+    if step is not None:
+        raise FormulaError("give only three of from, to, by and length.out.")
+    return np.linspace(first, last, count)
+
+
+@function("rev", by_row=0)
+def reverse(x: Value) -> Value:
+    return text_of(labels_of(x)[::-1]) if isinstance(x, Factor) else numbers(x)[::-1]
+
+
+@function("sort", by_row=0)
+def sort(x: Value, decreasing: Value = None) -> Value:
+    rising = text_of(sorted(labels_of(x), key=collation_key)) if isinstance(x, Factor) else np.sort(numbers(x))
+    return reverse(rising) if flag(decreasing) else rising

@@ -1,0 +1,143 @@
+"""Evaluating an expression's tree on a table. Nothing is ever handed to `eval`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+import rglm.design.functions  # noqa: F401  (fills the registry)
+from rglm.design import operators
+from rglm.design.bindings import Bindings, contrast_shorthand, language_name, names_used
+from rglm.design.column_types import ColumnType
+from rglm.design.contrasts import Contrast
+from rglm.design.functions.registry import FUNCTIONS
+from rglm.design.memory import Learner, Memory, Unlearnt, each
+from rglm.design.own_functions import call_own
+from rglm.design.syntax import Call, Group, Infix, Literal, Name, Node, Prefix
+from rglm.design.table import Table
+from rglm.design.values import Logical, Matrix, Value, Vector, text_of
+from rglm.errors import DataError, FormulaError, RglmError, suggestion
+from rglm.threads import ordered_map
+
+MANY_ROWS = 50_000  # from here on, threads repay their cost
+
+
+@contextmanager
+def blaming(text: str) -> Iterator[None]:
+    """Put the name of the innermost expression at the head of any error."""
+    try:
+        yield
+    except (Unlearnt, MemoryError):
+        raise
+    except Exception as error:
+        if getattr(error, "is_located", False):
+            raise
+        is_ours = isinstance(error, RglmError)
+        shown = text if len(text) < 200 else text[:200] + "..."
+        reason = error if is_ours else f"it could not be evaluated ({type(error).__name__}: {error})."
+        located = (type(error) if is_ours else FormulaError)(f"In '{shown}', {reason}")
+        vars(located)["is_located"] = True
+        raise located from (None if is_ours else error)
+
+
+class Scope:
+    def __init__(self, table: Table, bindings: Bindings, memory: Memory) -> None:
+        self.table, self.bindings, self.memory = table, bindings, memory
+        self.columns: dict[str, Vector | Matrix] = {}
+
+    def variables(self, nodes: Iterable[Node]) -> list[Vector | Matrix]:
+        """Evaluate expressions that must each have a value for every row."""
+        nodes = tuple(nodes)
+        names = [name for name in names_used(nodes) if name.key in self.bindings.columns]
+        read = ordered_map(self._read, names, parallel=len(self.table) >= MANY_ROWS)
+        each(self._conform, zip(names, list(read), strict=True))
+        return each(self._variable, nodes)
+
+    def _read(self, name: Name) -> Vector | Matrix:
+        if name.owner and self.memory.rows == "new":
+            raise FormulaError(
+                f"{name.text} is tied to the data frame '{name.owner}', so it cannot follow new data. "
+                f"Fit the model with '{name.name}' and data={name.owner} instead."
+            )
+        if name.key not in self.table:
+            raise DataError(f"The new data have no column '{name.key}'. {suggestion(name.key, self.table.names)}")
+        with blaming(name.key):
+            return self.table.column(name.key)
+
+    def _conform(self, column: tuple[Name, Vector | Matrix]) -> None:
+        name, value = column
+        own = ColumnType.of(value)
+        learnt = self.memory.learn(("column", name.key), lambda: own, ColumnType.merge)
+        if own is not learnt and own != learnt:
+            with blaming(name.key):
+                value = learnt.conform(value)
+        self.columns[name.key] = value
+
+    def _variable(self, node: Node) -> Vector | Matrix:
+        value = self.evaluate(node)
+        if value is None or isinstance(value, Contrast):
+            raise FormulaError(f"'{node.text}' is not a variable: it has no value for each row.")
+        if len(value) != len(self.table):
+            raise DataError(f"'{node.text}' has {len(value)} values, but the data have {len(self.table)} rows.")
+        if self.memory.rows != "all" and not self.varies(node):
+            raise FormulaError(f"'{node.text}' does not come from the data, so it cannot follow other rows.")
+        return value
+
+    def varies(self, node: Node) -> bool:
+        """Whether an expression has a value for each row, and is not a constant or a summary."""
+        if isinstance(node, Name):
+            return node.key in self.bindings.columns
+        if isinstance(node, Call) and node.function not in self.bindings.functions:
+            if FUNCTIONS[str(language_name(node))].summarises:
+                return False
+        return any(map(self.varies, node.children))
+
+    def evaluate(self, node: Node) -> Value:
+        match node:
+            case Name():
+                return self.columns[node.key] if node.key in self.columns else self.bindings.constants[node.key]
+            case Literal():
+                return _literal(node)
+            case Group():
+                return self.evaluate(node.inner)
+        with blaming(node.text):
+            if isinstance(node, Prefix):
+                return operators.prefix(node.symbol, self.evaluate(node.operand))
+            if isinstance(node, Infix):
+                return self._infix(node)
+            assert isinstance(node, Call)
+            return self._call(node)
+
+    def _infix(self, node: Infix) -> Value:
+        value, varies = self.evaluate(node.operands[0]), self.varies(node.operands[0])
+        for symbol, operand in zip(node.symbols, node.operands[1:], strict=True):
+            by_row = (varies, self.varies(operand))
+            learn = Learner(self.memory, f"{symbol} {operand.text} for {type(value).__name__}", by_row)
+            value, varies = operators.infix(symbol, value, self.evaluate(operand), learn), any(by_row)
+        return value
+
+    def _call(self, node: Call) -> Value:
+        shorthand = contrast_shorthand(node)
+        values = each(
+            lambda child: Contrast(child.text) if child is shorthand else self.evaluate(child), node.arguments
+        )
+        by_row = tuple(child is not shorthand and self.varies(child) for child in node.arguments)
+        learn = Learner(self.memory, node.text, by_row)
+        if node.function in self.bindings.functions:
+            return call_own(self.bindings.functions[node.function], values, node.keywords, learn)
+        pairs = zip(node.keywords, node.arguments, strict=True)
+        names = [
+            keyword or (child.name if isinstance(child, Name) and not child.owner else "") for keyword, child in pairs
+        ]
+        return FUNCTIONS[str(language_name(node))](values, node.keywords, names, learn)
+
+
+def _literal(node: Literal) -> Value:
+    value = node.value
+    if value is None or isinstance(value, str):
+        return None if value is None else text_of([value])
+    is_logical = isinstance(value, bool) or (math.isnan(value) and node.text == "NA")
+    return Logical(np.array([float(value)])) if is_logical else np.array([value])

@@ -1,0 +1,138 @@
+"""The model frame: every variable evaluated on all rows, and then which rows are kept."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from rglm.arrays import Array
+from rglm.design.interpreter import MANY_ROWS, Scope
+from rglm.design.recipe import Recipe
+from rglm.design.syntax import Literal, Name, Node, names_in
+from rglm.design.table import Table
+from rglm.design.values import Factor, Logical, Matrix, Vector, missing_in, numbers
+from rglm.errors import DataError
+from rglm.threads import ordered_map
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Positions in the table of the rows `kept` in the model, and of those `shown` in results. None means all."""
+
+    table: Table
+    kept: Array | None = None
+    shown: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.table) if self.kept is None else len(self.kept)
+
+    def of(self, values: Array) -> Array:
+        return values if self.kept is None else values[..., self.kept]
+
+    def label(self, kept_row: int) -> str:
+        """How to point the user to one of the kept rows."""
+        return f"row {self.table.index[kept_row if self.kept is None else self.kept[kept_row]]}"
+
+    def index(self, padded: bool = True) -> pd.Index:
+        positions = self.shown if padded else self.kept
+        return self.table.index if positions is None else self.table.index[positions]
+
+    def pad(self, values: Array) -> Array:
+        """Values for the kept rows, with NaN for rows that are shown but missing."""
+        if self.shown is self.kept:
+            return values
+        padded = np.full((*values.shape[:-1], len(self.table)), np.nan)
+        padded[..., self.kept] = values
+        return padded if self.shown is None else padded[..., self.shown]
+
+
+@dataclass(frozen=True, eq=False)
+class ModelFrame:
+    values: dict[str, Vector | Matrix]
+    rows: Rows
+    incomplete: int = 0
+    missing_in: Counter[str] = field(default_factory=Counter)
+    made_missing: Counter[str] = field(default_factory=Counter)  # by a function, as log does to a negative number
+
+    @cached_property
+    def counts(self) -> tuple[int, int, int, Counter[str], Counter[str]]:
+        return len(self.rows.table), len(self.rows), self.incomplete, self.missing_in, self.made_missing
+
+
+def model_frame(recipe: Recipe, scope: Scope, nodes: Sequence[Node]) -> ModelFrame:
+    """Transforms see every row, as in R, even those that are then dropped."""
+    values = dict(zip((node.text for node in nodes), scope.variables(nodes), strict=True))
+    table, is_new = scope.table, scope.memory.rows == "new"
+    subset = None if is_new else recipe.arguments.get("subset")
+    chosen = None if subset is None else _chosen(values[subset.text], recipe.label(subset))
+    flags = ordered_map(_may_have_gaps, list(values.values()), parallel=len(table) >= MANY_ROWS)
+    doubtful = {text for text, flag in zip(values, flags, strict=True) if flag}
+    if chosen is None and not doubtful:
+        return ModelFrame(values, Rows(table))
+
+    wanted = np.ones(len(table), bool) if chosen is None else chosen
+    kept, gaps, made = wanted.copy(), Counter[str](), Counter[str]()
+    suspects = list({node.text: node for node in nodes if node.text in doubtful}.values())
+    for node in suspects:
+        missing = missing_in(values[node.text]) & wanted
+        if count := int(np.count_nonzero(missing)):
+            gaps[recipe.label(node)] = count
+            made[recipe.label(node)] = _made_missing(node, values[node.text], missing, scope)
+            kept &= ~missing
+            if recipe.na_action == "fail" and not is_new:
+                raise DataError(
+                    f"'{recipe.label(node)}' has {count} missing values, the first in row "
+                    f"{table.index[missing.argmax()]}, and na_action is 'fail'. Fill them in, or use 'omit'."
+                )
+    for node in suspects:
+        _refuse_infinite(recipe.label(node), values[node.text], kept, table)
+    positions = None if kept.all() else np.flatnonzero(kept)
+    pads = bool(gaps) and (is_new or recipe.na_action == "exclude")
+    shown = (None if chosen is None else np.flatnonzero(chosen)) if pads else positions
+    return ModelFrame(values, Rows(table, positions, shown), int(wanted.sum() - kept.sum()), gaps, +made)
+
+
+def _chosen(subset: Vector | Matrix, label: str) -> Array:
+    """As in R, a row for which the condition is missing is chosen, and then dropped as incomplete."""
+    if not isinstance(subset, Logical):
+        raise DataError(
+            f"The subset '{label}' must be True or False for each row. Row numbers are refused, because R counts "
+            "them from 1 and Python from 0: write a condition, or take the rows from the data first."
+        )
+    return subset.truth != 0
+
+
+def _may_have_gaps(value: Vector | Matrix) -> bool:
+    """One sum shows that a column has no missing or infinite value."""
+    if isinstance(value, Factor):
+        return bool(value.codes.min(initial=0) < 0)
+    values = value.columns if isinstance(value, Matrix) else value if isinstance(value, np.ndarray) else numbers(value)
+    return values.dtype.kind == "f" and not math.isfinite(values.sum())
+
+
+def _made_missing(node: Node, value: Vector | Matrix, missing: Array, scope: Scope) -> int:
+    is_deliberate = any(isinstance(part, Literal) and part.text.startswith("N") for part in node.walk())
+    if isinstance(node, Name) or isinstance(value, Factor | Logical) or is_deliberate:
+        return 0
+    for name in names_in(node):
+        if name in scope.columns:
+            missing = missing & ~missing_in(scope.columns[name])
+    return int(np.count_nonzero(missing))
+
+
+def _refuse_infinite(label: str, value: Vector | Matrix, kept: Array, table: Table) -> None:
+    if isinstance(value, Factor):
+        return
+    columns = value.columns if isinstance(value, Matrix) else numbers(value)[None]
+    if len(found := np.argwhere(np.isinf(columns) & kept)):
+        column, row = found[0]
+        raise DataError(
+            f"'{label}' is infinite ({columns[column, row]}) in row {table.index[row]}. Correct that value, or "
+            "leave out such rows with `subset`." + (" The log of 0 is -inf." if "log" in label else "")
+        )

@@ -1,0 +1,139 @@
+"""R's operators, with its three-valued logic."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from rglm.arrays import Array
+from rglm.design import limits
+from rglm.design.collation import collation_key
+from rglm.design.columns import parse_dates
+from rglm.design.memory import Learner
+from rglm.design.values import (
+    Factor,
+    Logical,
+    Matrix,
+    Time,
+    Value,
+    Vector,
+    common_length,
+    labelled,
+    missing_in,
+    numbers,
+    positions_of,
+    scalar,
+    truth_of,
+    vector,
+)
+from rglm.errors import DataError, FormulaError, LimitError, listing
+
+_ARITHMETIC: dict[str, Callable[..., Array]] = {
+    "+": np.add,
+    "-": np.subtract,
+    "*": np.multiply,
+    "/": np.divide,
+    "^": lambda x, power: x ** power.item() if len(power) == 1 else x**power,  # a scalar square is much faster
+    "%%": np.mod,
+    "%/%": np.floor_divide,
+}
+_COMPARISONS: dict[str, np.ufunc] = {
+    "<": np.less,
+    ">": np.greater,
+    "<=": np.less_equal,
+    ">=": np.greater_equal,
+    "==": np.equal,
+    "!=": np.not_equal,
+}
+
+
+def prefix(symbol: str, value: Value) -> Value:
+    if symbol == "!":
+        return Logical(1 - truth_of(value))
+    return -numbers(value) if symbol == "-" else numbers(value)
+
+
+def infix(symbol: str, left: Value, right: Value, learn: Learner) -> Value:
+    if symbol == ":":
+        if any(learn.by_row):
+            raise FormulaError("inside a call, : makes a range of two numbers. Write interaction(a, b), or a * b.")
+        first, last = scalar(left, "each end of a range"), scalar(right, "each end of a range")
+        return sequence(first, last, 1 if last >= first else -1)
+    if symbol == "%in%":
+        return _is_in(vector(left), vector(right), learn)
+    if isinstance(left, Matrix) and len(left.names) > 1 and symbol in _ARITHMETIC:
+        return replace(left, columns=_ARITHMETIC[symbol](left.columns, numbers(right)))
+    left, right = vector(left), vector(right)
+    common_length(left, right)
+    if symbol in _ARITHMETIC:
+        return _arithmetic(symbol, left, right)
+    if symbol in _COMPARISONS:
+        first, second = _comparable(symbol, left, right)
+        return Logical(np.where(np.isnan(first) | np.isnan(second), np.nan, _COMPARISONS[symbol](first, second)))
+    if len(symbol) == 2 and any(learn.by_row):
+        raise FormulaError(f"{symbol} takes single values. Write {symbol[0]} to work row by row.")
+    first, second = truth_of(left), truth_of(right)
+    decisive = 0 if symbol[0] == "&" else 1  # FALSE & NA is FALSE, and TRUE | NA is TRUE
+    return Logical(np.where((first == decisive) | (second == decisive), decisive, first * second))
+
+
+def sequence(first: float, last: float, step: float) -> Array:
+    steps = (last - first) / step if last != first else 0
+    if steps >= limits.SEQUENCE_LENGTH:
+        raise LimitError(f"the sequence is longer than the limit of {limits.SEQUENCE_LENGTH:,}. Compare with < and >.")
+    if not steps >= 0:
+        raise FormulaError("the step of the sequence has the wrong sign.")
+    return first + step * np.arange(math.floor(steps + 1e-10) + 1, dtype=float)
+
+
+def _arithmetic(symbol: str, left: Vector, right: Vector) -> Vector:
+    if isinstance(left, Time) and isinstance(right, Time) and symbol in "+-":
+        return _ARITHMETIC[symbol](left.seconds, right.seconds) / min(left.unit, right.unit)
+    return _ARITHMETIC[symbol](numbers(left), numbers(right))
+
+
+def _comparable(symbol: str, left: Vector, right: Vector) -> tuple[Array, Array]:
+    """Numbers that compare as the two values do."""
+    if isinstance(left, Time) or isinstance(right, Time):
+        times = [parse_dates(side) if isinstance(side, Factor) else side for side in (left, right)]
+        if isinstance(times[0], Time) and isinstance(times[1], Time):
+            return times[0].seconds, times[1].seconds
+    factors = [side for side in (left, right) if isinstance(side, Factor)]
+    if not factors:
+        return numbers(left), numbers(right)
+    first, second = labelled(left), labelled(right)
+    order = list(first.levels)
+    order += [
+        level for level, place in zip(second.levels, positions_of(second.levels, order), strict=True) if place < 0
+    ]
+    if symbol not in ("==", "!="):
+        order = _order_for_comparing(factors, order)
+    return first.by_level(positions_of(first.levels, order)), second.by_level(positions_of(second.levels, order))
+
+
+def _order_for_comparing(factors: list[Factor], labels: list[str]) -> list[str]:
+    if ordered := next((factor for factor in factors if factor.is_ordered), None):
+        if strangers := [label for label in labels if label not in ordered.levels]:
+            raise DataError(f"{listing(strangers)} is not among the ordered levels {listing(ordered.levels)}.")
+        return list(ordered.levels)
+    if not all(factor.is_text for factor in factors):
+        raise DataError("an unordered factor has no < or >. Use == or %in%, or make it ordered().")
+    if len(factors) == 1:  # R would compare the number as text, so that "10" < 9
+        numbers(factors[0])
+    return sorted(labels, key=collation_key)
+
+
+def _is_in(left: Vector, right: Vector, learn: Learner) -> Logical:
+    learn = Learner(learn.memory, learn.call, learn.by_row[1:])
+    if isinstance(left, Factor) or isinstance(right, Factor):
+        wanted, factor = labelled(right), labelled(left)
+        members = learn(lambda: set(wanted.present()), set.union)
+        takes_missing = learn(lambda: bool(missing_in(wanted).any()), max)
+        return Logical(
+            factor.by_level([place >= 0 for place in positions_of(factor.levels, list(members))], takes_missing) * 1.0
+        )
+    values, table = numbers(left), learn(lambda: np.unique(numbers(right)), np.union1d)
+    return Logical(1.0 * (np.isin(values, table) | (np.isnan(values) & np.isnan(table).any())))

@@ -1,0 +1,73 @@
+"""Calling a function of the user's from a formula, without letting one row's value depend on the others'."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rglm.design.columns import from_python, to_python
+from rglm.design.memory import Learner
+from rglm.design.values import Factor, Matrix, Value, Vector, numbers, vector
+from rglm.errors import FormulaError
+
+
+def call_own(
+    function: Callable[..., Any], values: Sequence[Value], keywords: Sequence[str | None], learn: Learner
+) -> Value:
+    """Columns reach the function as pandas Series, and single constants as Python scalars."""
+
+    def on(rows: slice) -> Vector | Matrix:
+        given = [_argument(value, by_row, rows) for value, by_row in zip(values, learn.by_row, strict=True)]
+        named = {key: argument for key, argument in zip(keywords, given, strict=True) if key}
+        return from_python(function(*(a for key, a in zip(keywords, given, strict=True) if not key), **named))
+
+    if not any(learn.by_row):
+        return on(slice(None))
+    count = next(
+        len(vector(v) if not isinstance(v, Matrix) else v) for v, b in zip(values, learn.by_row, strict=True) if b
+    )
+    result = on(slice(None))
+    is_summary, is_row_wise = learn(
+        lambda: (count > 1 and len(result) != count, len(result) == count and _is_row_wise(on, result)),
+        lambda left, right: (left[0] or right[0], left[1] and right[1]),
+    )
+    if is_summary:
+        return learn(lambda: result)
+    if not is_row_wise and learn.memory.rows != "all":
+        raise FormulaError(
+            "the function's value for one row depends on the other rows, so it cannot be repeated on other data "
+            "or on partitions. Write it with scale(), mean() and the like, or compute it as a column."
+        )
+    return result
+
+
+def _argument(value: Value, by_row: bool, rows: slice) -> Any:
+    if value is None:
+        return None
+    argument = to_python(value if isinstance(value, Matrix) else vector(value))
+    if by_row:
+        return argument.iloc[rows].reset_index(drop=True)
+    items = [
+        int(item) if isinstance(item, float) and item.is_integer() else item for item in argument.to_numpy().tolist()
+    ]
+    return items[0] if len(items) == 1 else np.array(items)
+
+
+def _is_row_wise(on: Callable[[slice], Vector | Matrix], whole: Vector | Matrix) -> bool:
+    count = len(whole)
+    samples = [slice(place, place + 1) for place in {0, count // 2, count - 1}] + [slice(count // 3, count // 3 + 50)]
+    try:
+        return count < 2 or all(_are_equal(on(rows), whole, rows) for rows in samples)
+    except Exception:  # a function that needs several rows may fail in any way on one
+        return False
+
+
+def _are_equal(part: Vector | Matrix, whole: Vector | Matrix, rows: slice) -> bool:
+    if isinstance(whole, Factor):
+        expected = [whole.levels[code] if code >= 0 else None for code in whole.codes[rows]]
+        return [None if pd.isna(label) else label for label in to_python(part)] == expected
+    mine, theirs = (value.columns if isinstance(value, Matrix) else numbers(value) for value in (part, whole))
+    return mine.shape == theirs[..., rows].shape and np.allclose(mine, theirs[..., rows], 1e-12, 0, equal_nan=True)

@@ -1,0 +1,101 @@
+"""All that the user said about which rows and columns make the model."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from rglm.design.bindings import Bindings, bind, table_from_outside
+from rglm.design.columns import from_python, is_scalar
+from rglm.design.contrasts import Contrast, as_contrast
+from rglm.design.parser import parse_expression
+from rglm.design.syntax import Call, Name, Node
+from rglm.design.table import Table
+from rglm.design.terms import Terms
+from rglm.errors import ArgumentError, choose, suggestion
+
+PER_ROW_ARGUMENTS = {name: Name(f"({name})") for name in ("weights", "subset", "offset")}
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    terms: Terms
+    arguments: Mapping[str, Node] = field(default_factory=dict)  # weights, subset and offset
+    na_action: str = "omit"
+    contrasts: Mapping[str, Contrast] = field(default_factory=dict)
+    bindings: Bindings = field(default_factory=Bindings)
+
+    @property
+    def variables(self) -> list[Node]:
+        """Those on the right-hand side, with the response first. An offset that was subtracted is gone."""
+        offsets = self.terms.offsets
+        return [v for v in self.terms.variables if not (isinstance(v, Call) and v.function == "offset") or v in offsets]
+
+    @property
+    def nodes(self) -> list[Node]:
+        return [*self.variables, *self.arguments.values()]
+
+    @property
+    def offsets(self) -> list[Node]:
+        return [*self.terms.offsets, *([self.arguments["offset"]] if "offset" in self.arguments else [])]
+
+    def label(self, node: Node) -> str:
+        """What to call an expression in a message."""
+        if isinstance(node, Name):
+            return next((name for name, hidden in PER_ROW_ARGUMENTS.items() if hidden.key == node.key), node.key)
+        return node.text
+
+
+def make_recipe(
+    terms: Terms,
+    table: Table | None,
+    outside: Mapping[str, Any],
+    *,
+    per_row: Mapping[str, Any],
+    na_action: str = "omit",
+    contrasts: Mapping[str, Any] | None = None,
+    kept: Bindings | None = None,
+) -> tuple[Recipe, Table]:
+    """Settle names and arguments. Values given for each row join the table as columns of their own."""
+    arguments = {
+        name: given
+        if isinstance(given, Node)
+        else parse_expression(given)
+        if isinstance(given, str)
+        else PER_ROW_ARGUMENTS[name]
+        for name, given in per_row.items()
+        if given is not None
+    }
+    recipe = Recipe(terms, arguments, _na_action(na_action), _contrasts(contrasts, terms))
+    table = table_from_outside(recipe.nodes, outside) if table is None else table
+    for name, node in arguments.items():
+        if not isinstance(per_row[name], str | Node):
+            table = with_values(table, node, per_row[name], name)
+    bindings, table = bind(recipe.nodes, table, outside, kept or Bindings())
+    return replace(recipe, bindings=bindings), table
+
+
+def with_values(table: Table, node: Node, values: Any, what: str) -> Table:
+    assert isinstance(node, Name)
+    if what == "offset" and is_scalar(values):
+        values = [values] * len(table)
+    return table.with_extras({node.key: from_python(table.aligned(values, what))})
+
+
+def _na_action(given: Any) -> str:
+    short = given.removeprefix("na.").removeprefix("na_") if isinstance(given, str) else given
+    return choose("na_action", short, ("omit", "exclude", "fail"))
+
+
+def _contrasts(given: Mapping[str, Any] | None, terms: Terms) -> dict[str, Contrast]:
+    if given is None:
+        return {}
+    if not isinstance(given, Mapping):
+        raise ArgumentError("contrasts must be a dict, such as {'tension': 'contr.sum'}.")
+    labels = {node.key if isinstance(node, Name) else node.text: node.text for node in terms.variables}
+    labels |= {label: label for label in labels.values()}
+    for name in given:
+        if name not in labels:
+            raise ArgumentError(f"contrasts names '{name}', which is not in the formula. {suggestion(name, labels)}")
+    return {labels[name]: value if isinstance(value, Contrast) else as_contrast(value) for name, value in given.items()}

@@ -1,0 +1,224 @@
+"""From a formula's tree to its terms, in R's order."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+from rglm.design import limits
+from rglm.design.formulaic_hooks import Term, combine, term_of, variables_of
+from rglm.design.parser import Formula, parse_formula
+from rglm.design.syntax import (
+    Call,
+    Group,
+    Infix,
+    Literal,
+    Name,
+    Node,
+    Prefix,
+    is_dot,
+    names_in,
+    replace_dots,
+    ungrouped,
+)
+from rglm.errors import FormulaError, LimitError
+
+_TERM_OPERATORS = {"+", "-", "*", "/", ":", "^", "%in%"}
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    formula: Formula
+    variables: tuple[Node, ...]  # in order of first appearance; R drops rows even for those in no term
+    terms: tuple[tuple[int, ...], ...]
+    offsets: tuple[Node, ...]
+    intercept: bool
+    repeats_response: bool = False
+
+    @property
+    def response(self) -> Node | None:
+        return self.formula.left
+
+    @cached_property
+    def text(self) -> str:
+        return self._with_response(self.formula.right.text)
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return [":".join(self.variables[variable].text for variable in term) for term in self.terms]
+
+    @cached_property
+    def members(self) -> list[frozenset[str]]:
+        """Each term as a set, so that `a:b` and `b:a` compare equal across formulas."""
+        return [frozenset(self.variables[variable].text for variable in term) for term in self.terms]
+
+    @cached_property
+    def used(self) -> list[int]:
+        return sorted({variable for term in self.terms for variable in term})
+
+    def spelt(self, term: int) -> str:
+        """A term as a formula must write it, which for `x > 5` is in brackets."""
+        nodes = (self.variables[variable] for variable in self.terms[term])
+        return ":".join((Group(node) if isinstance(node, Infix | Prefix) else node).text for node in nodes)
+
+    def simplified(self, terms: Iterable[int] | None = None) -> str:
+        """The formula written term by term, as R's `update` leaves it."""
+        labels = map(self.spelt, range(len(self.terms)) if terms is None else terms)
+        right = " + ".join([*labels, *(offset.text for offset in self.offsets)]) or "1"
+        return self._with_response(right if self.intercept else right + " - 1")
+
+    def _with_response(self, right: str) -> str:
+        return f"{self.response.text} ~ {right}" if self.response else f"~{right}"
+
+
+def terms_of(text: str, columns: Sequence[str]) -> Terms:
+    """Read a formula, in which `.` stands for the columns that the response does not use."""
+    if not isinstance(text, str):
+        raise FormulaError(f"The formula must be text, such as 'y ~ x', but it is a {type(text).__name__}.")
+    return _terms_of(text, tuple(columns) if _has_dot(text) else ())
+
+
+@lru_cache(maxsize=128)
+def _has_dot(text: str) -> bool:
+    return any(map(is_dot, parse_formula(text).right.walk()))
+
+
+@lru_cache(maxsize=128)
+def _terms_of(text: str, columns: tuple[str, ...]) -> Terms:
+    left, right = parse_formula(text)
+    if _has_dot(text):
+        in_response = {part.name for part in left.walk() if isinstance(part, Name)} if left else set()
+        others = [Name(column) for column in columns if column not in in_response]
+        if not columns:
+            raise FormulaError("The . in the formula stands for the other columns, so it needs `data`.")
+        right = replace_dots(right, _sum_of(others) if others else Literal(1.0, "1"))
+    return _Expansion(Formula(left, right)).result()
+
+
+def updated(old: Terms, change: str) -> Terms:
+    """Apply a formula in which `.` stands for what was on that side before."""
+    left, right = parse_formula(change)
+    if left is not None and old.response is not None:
+        left = replace_dots(left, old.response, within_calls=True)
+    return _Expansion(Formula(left or old.response, replace_dots(right, old.formula.right))).result()
+
+
+def _sum_of(nodes: Sequence[Node]) -> Node:
+    return nodes[0] if len(nodes) == 1 else Infix(tuple(nodes), ("+",) * (len(nodes) - 1))
+
+
+def _is_offset(node: Node) -> bool:
+    return isinstance(node, Call) and node.function == "offset"
+
+
+class _Expansion:
+    def __init__(self, formula: Formula) -> None:
+        self.formula, self.intercept, self.products = formula, True, 0
+        self.variables: dict[str, tuple[int, Node]] = {}
+        if formula.left:
+            self.variable(formula.left)
+
+    def result(self) -> Terms:
+        terms = sorted(map(variables_of, self.expand(self.formula.right, adds=True)), key=len)
+        nodes = [node for _, node in self.variables.values()]
+        offsets = [term for term in terms if any(_is_offset(nodes[variable]) for variable in term)]
+        for term in offsets:
+            if len(term) > 1 and not all((v,) in offsets for v in term if _is_offset(nodes[v])):
+                raise FormulaError(f"{':'.join(nodes[v].text for v in term)}: an offset cannot be in an interaction.")
+        dropped = {*offsets, (0,)} if self.formula.left else set(offsets)
+        return Terms(
+            self.formula,
+            tuple(nodes),
+            tuple(term for term in terms if term not in dropped),
+            tuple(nodes[term[0]] for term in offsets if len(term) == 1),
+            self.intercept,
+            repeats_response=self.formula.left is not None and (0,) in terms,
+        )
+
+    def variable(self, node: Node) -> list[Term]:
+        if "." in names_in(node):
+            raise FormulaError(f"In {node.text}, . cannot stand for columns. Name them instead.")
+        return [term_of([self.variables.setdefault(node.text, (len(self.variables), node))[0]])]
+
+    def expand(self, node: Node, adds: bool) -> list[Term]:
+        """The terms of a node. `adds` is false under a minus sign, which also reverses the meaning of 0 and 1."""
+        node = ungrouped(node)
+        match node:
+            case Literal():
+                if node.value not in (0, 1, None):
+                    remedy = f"`{node.value}` for a column" if isinstance(node.value, str) else "I(...) for arithmetic"
+                    raise FormulaError(f"{node.text} is not a term: only 0 and 1 are. Write {remedy}.")
+                self.intercept = self.intercept if node.value is None else bool(node.value) == adds
+                return []
+            case Prefix(symbol="+" | "-"):
+                terms = self.expand(node.operand, adds == (node.symbol == "+"))
+                return terms if node.symbol == "+" else []
+            case Infix() if node.symbols[0] in ("|", "||"):
+                raise FormulaError(
+                    f"({node.text}) is the syntax of lme4 or fixest, for random or absorbed effects, which rglm does "
+                    "not fit. Write factor(g) for a fixed effect of each group, or I(a | b) for a logical or."
+                )
+            case Infix() if node.symbols[0] in ("+", "-"):
+                return self.add_up(node, adds)
+            case Infix(symbols=("^",)):
+                return self.power(self.expand(node.operands[0], adds), node)
+            case Infix() if node.symbols[-1] in _TERM_OPERATORS:
+                return self.multiply_out(node, adds)
+        return self.variable(node)
+
+    def add_up(self, node: Infix, adds: bool) -> list[Term]:
+        terms: dict[Term, None] = {}
+        for symbol, operand in zip(("+", *node.symbols), node.operands, strict=True):
+            for term in self.expand(operand, adds == (symbol == "+")):
+                if symbol == "+":
+                    terms.setdefault(term)
+                else:
+                    terms.pop(term, None)
+            _check_count(len(terms))
+        return list(terms)
+
+    def multiply_out(self, node: Infix, adds: bool) -> list[Term]:
+        # In x %% 2 %in% g, all up to the last arithmetic operator is one variable.
+        head = max((place + 1 for place, symbol in enumerate(node.symbols) if symbol not in _TERM_OPERATORS), default=0)
+        terms = self.expand(Infix(node.operands[: head + 1], node.symbols[:head]) if head else node.operands[0], adds)
+        for symbol, operand in zip(node.symbols[head:], node.operands[head + 1 :], strict=True):
+            others = self.expand(operand, adds)
+            if not terms or (not others and symbol == ":"):
+                raise FormulaError(f"In {node.text}, one side of {symbol} has no terms. Write I(...) for arithmetic.")
+            if symbol == "%in%" and others:
+                symbol, others = ":", [term_of(variable for term in others for variable in variables_of(term))]
+            terms = self.combine(symbol, terms, others) if others else terms
+        return terms
+
+    def power(self, terms: list[Term], node: Infix) -> list[Term]:
+        exponent = ungrouped(node.operands[1])
+        order = exponent.value if isinstance(exponent, Literal) else None
+        if not (isinstance(order, float) and order >= 1 and order.is_integer()):
+            raise FormulaError(
+                f"In {node.text}, ^ crosses terms, so it needs a whole number. Write I({node.text}) for a power."
+            )
+        crossed = terms
+        for _ in range(int(min(order, len(terms))) - 1):
+            wider: dict[Term, None] = {}
+            for term in terms:
+                wider.update(dict.fromkeys(self.combine(":", [term], crossed)))
+                _check_count(len(wider))
+            crossed = list(wider)
+        return crossed
+
+    def combine(self, symbol: str, left: list[Term], right: list[Term]) -> list[Term]:
+        products = len(right) * (1 if symbol == "/" else len(left))
+        self.products += products + len(left)
+        if self.products > limits.TERM_PRODUCTS or products > 10 * limits.TERMS:
+            _check_count(limits.TERMS + 1)
+        terms = combine(symbol, left, right)
+        _check_count(len(terms))
+        if max(len(term.factors) for term in terms) > limits.TERM_ORDER:
+            raise LimitError(f"A term has more variables than the limit of {limits.TERM_ORDER}. Cross fewer of them.")
+        return terms
+
+
+def _check_count(terms: int) -> None:
+    if terms > limits.TERMS:
+        raise LimitError(f"The formula expands past the limit of {limits.TERMS:,} terms. Cross fewer variables.")

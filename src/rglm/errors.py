@@ -1,0 +1,103 @@
+"""What rglm refuses and what it warns of, with the helpers that word the messages."""
+
+from __future__ import annotations
+
+import difflib
+import importlib
+import warnings
+from collections.abc import Collection, Iterable
+from types import ModuleType
+from typing import Any
+
+from rglm.caller import user_frame
+
+
+class RglmError(ValueError):
+    """The base of everything that rglm refuses."""
+
+
+class FormulaError(RglmError):
+    """A formula or expression cannot be read or evaluated."""
+
+
+class DataError(RglmError):
+    """The data cannot be used as they are."""
+
+
+class ArgumentError(RglmError):
+    """An argument is invalid, or the request has no meaning for this fit."""
+
+
+class LimitError(RglmError):
+    """The input is past a stated limit of size or nesting."""
+
+
+class ConvergenceError(RglmError):
+    """No maximum of the likelihood was found."""
+
+
+class MissingExtraError(RglmError, ImportError):
+    """An optional package is not installed."""
+
+
+class RglmWarning(UserWarning):
+    """The base of every warning from rglm."""
+
+
+class SeparationWarning(RglmWarning):
+    """Some coefficients have no finite estimate."""
+
+
+class BoundaryWarning(RglmWarning):
+    """The estimate lies on the edge of the values that the model allows."""
+
+
+class DataWarning(RglmWarning):
+    """The data were used, but perhaps not as intended."""
+
+
+def warn(message: str, category: type[RglmWarning] = RglmWarning) -> None:
+    warnings.warn(message, category, stacklevel=user_frame()[1])
+
+
+def listing(items: Iterable[object], most: int = 8, quote: bool = True) -> str:
+    """`'a', 'b' and 3 more`."""
+    shown = [f"'{item}'" if quote else str(item) for item in items]
+    rest = f" and {len(shown) - most} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + rest
+
+
+def suggestion(word: object, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known word or, failing that, lists them."""
+    by_folded = {name.casefold(): name for name in known}
+    nearest = difflib.get_close_matches(str(word).casefold()[:200], by_folded, n=1, cutoff=0.6)
+    if nearest:
+        return f"Did you mean '{by_folded[nearest[0]]}'?"
+    return f"Choose from {listing(by_folded.values(), most=12)}." if by_folded else ""
+
+
+def choose(argument: str, value: Any, choices: Collection[str]) -> str:
+    """Match an option as R does: in full, or by a beginning that fits only one."""
+    if isinstance(value, str):
+        if value in choices:
+            return value
+        begun = [choice for choice in choices if value and choice.startswith(value)]
+        if len(begun) == 1:
+            return begun[0]
+    raise ArgumentError(f"Unknown {argument} {value!r}. {suggestion(value, choices)}")
+
+
+def check_fraction(argument: str, value: float) -> None:
+    if not (isinstance(value, float | int) and 0 < value < 1):
+        raise ArgumentError(f"{argument} must lie between 0 and 1, such as 0.95, but it is {value!r}.")
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        package = module.partition(".")[0]
+        raise MissingExtraError(
+            f"This needs {package}, which is not installed. Install rglm with its '{extra}' extra: "
+            f"run  pip install '.[{extra}]'  in rglm's folder."
+        ) from error

@@ -1,0 +1,1 @@
+"""Links and families as plain values."""

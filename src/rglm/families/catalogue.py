@@ -1,0 +1,202 @@
+"""R's families, by name."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import lru_cache, partial
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from rglm.errors import ArgumentError, suggestion
+from rglm.families import distributions as d
+from rglm.families.family import Family
+from rglm.families.links import LINKS, POSITIVE, UNIT, Link, as_link, power
+from rglm.printing.numbers import format_number
+
+_BINOMIAL = Family(
+    "binomial",
+    LINKS["logit"],
+    d.binomial_variance,
+    d.binomial_deviance,
+    UNIT,
+    start=d.binomial_start,
+    dispersion=1.0,
+    log_density=d.binomial_density,
+    is_discrete=True,
+    canonical_link=LINKS["logit"],
+)
+_POISSON = Family(
+    "poisson",
+    LINKS["log"],
+    d.poisson_variance,
+    d.poisson_deviance,
+    POSITIVE,
+    start=d.poisson_start,
+    dispersion=1.0,
+    log_density=d.poisson_density,
+    is_discrete=True,
+    canonical_link=LINKS["log"],
+)
+_GAUSSIAN = Family(
+    "gaussian",
+    LINKS["identity"],
+    np.ones_like,
+    d.gaussian_deviance,
+    log_density=d.gaussian_density,
+    extra_parameters=1,
+    is_normal=True,
+    canonical_link=LINKS["identity"],
+    stabilising_link=LINKS["identity"],
+)
+_GAMMA = Family(
+    "Gamma",
+    LINKS["inverse"],
+    np.square,
+    d.gamma_deviance,
+    POSITIVE,
+    allows_ends=False,
+    log_density=d.gamma_density,
+    extra_parameters=1,
+    stabilising_link=LINKS["log"],
+)
+_INVERSE_GAUSSIAN = Family(
+    "inverse.gaussian",
+    LINKS["1/mu^2"],
+    d.inverse_gaussian_variance,
+    d.inverse_gaussian_deviance,
+    POSITIVE,
+    allows_ends=False,
+    log_density=d.inverse_gaussian_density,
+    extra_parameters=1,
+)
+_START_OFF_ZERO = partial(d.start_off_zero, 0.1)
+
+
+@lru_cache(maxsize=64)
+def _linked(family: Family, link: Link) -> Family:
+    return replace(family, link=link)
+
+
+def _without_likelihood(family: Family, name: str, **changes: Any) -> Family:
+    family = replace(family, dispersion=None, log_density=None, is_discrete=False, is_normal=False)
+    return replace(family, family=name, extra_parameters=1, **changes)
+
+
+def binomial(link: str | Link = "logit") -> Family:
+    """For 0/1 outcomes, two-level factors, proportions with `weights`, or `cbind(successes, failures)`."""
+    return _linked(_BINOMIAL, as_link(link))
+
+
+def quasibinomial(link: str | Link = "logit") -> Family:
+    """The binomial mean and variance, with an estimated dispersion."""
+    return _without_likelihood(binomial(link), "quasibinomial")
+
+
+def poisson(link: str | Link = "log") -> Family:
+    """For counts."""
+    return _linked(_POISSON, as_link(link))
+
+
+def quasipoisson(link: str | Link = "log") -> Family:
+    """The Poisson mean and variance, with an estimated dispersion."""
+    return _without_likelihood(poisson(link), "quasipoisson")
+
+
+def gaussian(link: str | Link = "identity") -> Family:
+    """For a continuous response with constant variance."""
+    return _linked(_GAUSSIAN, as_link(link))
+
+
+def Gamma(link: str | Link = "inverse") -> Family:
+    """For a positive response with a constant coefficient of variation."""
+    return _linked(_GAMMA, as_link(link))
+
+
+def inverse_gaussian(link: str | Link = "1/mu^2") -> Family:
+    """For a positive response whose variance grows as the cube of its mean."""
+    return _linked(_INVERSE_GAUSSIAN, as_link(link))
+
+
+_QUASI_VARIANCES = {
+    "constant": _GAUSSIAN,
+    "mu(1-mu)": replace(_BINOMIAL, start=d.start_inside_unit),
+    "mu": replace(_POISSON, start=_START_OFF_ZERO),
+    "mu^2": replace(
+        _GAMMA,
+        unit_deviance=d.gamma_deviance_with_zeros,
+        deviance_at_zero=d.gamma_deviance_at_zero,
+        allows_ends=True,
+        start=_START_OFF_ZERO,
+    ),
+    "mu^3": _INVERSE_GAUSSIAN,
+}
+
+
+def quasi(link: str | Link = "identity", variance: str = "constant") -> Family:
+    """A quasi-likelihood with variance `"constant"`, `"mu(1-mu)"`, `"mu"`, `"mu^2"` or `"mu^3"`."""
+    base = _QUASI_VARIANCES.get(str(variance).replace(" ", ""))
+    if base is None:
+        raise ArgumentError(f"Unknown variance {variance!r}. {suggestion(variance, _QUASI_VARIANCES)}")
+    return _without_likelihood(base, "quasi", link=as_link(link))
+
+
+def negative_binomial(theta: float, link: str | Link = "log") -> Family:
+    """For counts with variance `mu + mu^2 / theta`, at a known `theta`. `glm_nb` estimates it."""
+    if not (isinstance(theta, Real) and 0 < float(theta) < math.inf):
+        raise ArgumentError(f"theta must be a positive number, but it is {theta!r}. Use glm_nb() to estimate it.")
+    return Family(
+        f"Negative Binomial({format_number(round(theta, 4))})",
+        as_link(link),
+        partial(d.negative_binomial_variance, theta),
+        partial(d.negative_binomial_deviance, theta),
+        POSITIVE,
+        start=partial(d.start_off_zero, 1 / 6),
+        log_density=partial(d.negative_binomial_density, theta),
+        is_discrete=True,
+    )
+
+
+def tweedie(var_power: float = 0, link_power: float | None = None) -> Family:
+    """Variance `mu^var_power` and link `mu^link_power`, where 0 is the log. The default is the canonical link."""
+    if not (isinstance(var_power, Real) and math.isfinite(var_power)):
+        raise ArgumentError(f"var_power must be a finite number, but it is {var_power!r}.")
+    link_power = 1 - var_power if link_power is None else link_power
+    link = replace(power(link_power), name=f"mu^{link_power:g}")
+    named: dict[float, Family] = {0: _GAUSSIAN, 1: _POISSON, 2: _GAMMA}
+    base = named.get(var_power) or Family(
+        "Tweedie",
+        link,
+        partial(d.power_variance, var_power),
+        partial(d.power_deviance, var_power),
+        POSITIVE,
+        allows_ends=0 < var_power < 2,
+    )
+    return _without_likelihood(base, "Tweedie", link=link, start=_START_OFF_ZERO)
+
+
+FAMILIES: dict[str, Callable[..., Family]] = {
+    make.__name__: make
+    for make in (binomial, quasibinomial, poisson, quasipoisson, gaussian, Gamma, inverse_gaussian, quasi, tweedie)
+}
+FamilyLike = Family | str | Callable[..., Family]
+
+
+def as_family(family: FamilyLike) -> Family:
+    """A family from any of R's three spellings: `binomial()`, `binomial` or `"binomial"`."""
+    if family is negative_binomial or (isinstance(family, str) and family.replace(".", "_") == "negative_binomial"):
+        raise ArgumentError("negative_binomial needs its theta, as in negative_binomial(2). glm_nb() estimates it.")
+    if isinstance(family, str):
+        if family.replace(".", "_") not in FAMILIES:
+            raise ArgumentError(f"Unknown family {family!r}. {suggestion(family, FAMILIES)}")
+        family = FAMILIES[family.replace(".", "_")]
+    made = family() if callable(family) else family
+    if not isinstance(made, Family):
+        raise ArgumentError(
+            f"family must be one of rglm's, such as binomial(), but it is a {type(made).__name__}. "
+            "The order of arguments is glm(formula, family, data), so write data=... to give the data second."
+        )
+    return made

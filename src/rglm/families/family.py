@@ -1,0 +1,146 @@
+"""The family record, and the ranges that follow from pairing a distribution with a link."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from rglm.arrays import Array
+from rglm.errors import ArgumentError
+from rglm.families.links import REAL, UNIT, Curve, Link, as_link
+
+
+class Sample(NamedTuple):
+    """What a log-likelihood may need besides the response, its mean and its weight."""
+
+    deviance: float
+    rows: int
+    weight: float
+    trials: Array | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class Family:
+    """A distribution with a link. Each callable works on NumPy arrays, row by row.
+
+    Attributes:
+        family: What summaries call it.
+        link: A `Link`, or the name of a built-in one.
+        variance: The variance function, of the mean.
+        unit_deviance: One row's deviance at weight 1, from `(y, mu)`.
+        mu_range: The open interval of valid means.
+        allows_ends: Whether the response may equal an end of `mu_range`, as a count may be 0.
+        start: The starting mean, from `(y, trials)`. The default is `y`.
+        dispersion: Its fixed value, or `None` to estimate it.
+        log_density: Each row's log-likelihood, from `(y, mu, weights, sample)`. Without it there is no AIC.
+        extra_parameters: How many parameters AIC counts besides the coefficients.
+        is_discrete: Whether to warn of counts that are not whole numbers.
+        is_normal: Whether the likelihood is the normal one, a function of n log(deviance).
+        canonical_link: The link whose slope is the variance. It allows a shortcut.
+        stabilising_link: The link whose squared slope is the variance, so that the weights never change.
+        deviance_at_zero: The part of a zero response's deviance, as a function of the mean, that
+            `unit_deviance` leaves out because the whole is infinite.
+    """
+
+    family: str
+    link: Link
+    variance: Curve
+    unit_deviance: Callable[[Array, Array], Array]
+    mu_range: tuple[float, float] = REAL
+    allows_ends: bool = True
+    start: Callable[[Array, Array | float], Array] | None = None
+    dispersion: float | None = None
+    log_density: Callable[[Array, Array, Array, Sample], Array] | None = None
+    extra_parameters: int = 0
+    is_discrete: bool = False
+    is_normal: bool = False
+    canonical_link: Link | None = None
+    stabilising_link: Link | None = None
+    deviance_at_zero: Curve | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "link", as_link(self.link))
+        if not self.link.is_built_in:
+            self._check_link()
+
+    def __repr__(self) -> str:
+        return f"\nFamily: {self.family} \nLink function: {self.link.name} \n"
+
+    def linkfun(self, mu: Array) -> Array:
+        """From the mean to the linear predictor."""
+        return self.link.linkfun(mu)
+
+    def linkinv(self, eta: Array) -> Array:
+        """From the linear predictor to the mean."""
+        return self.link.linkinv(eta)
+
+    @property
+    def is_proportion(self) -> bool:
+        return self.mu_range == UNIT
+
+    @property
+    def is_canonical(self) -> bool:
+        return self.link is self.canonical_link
+
+    @property
+    def has_steady_weights(self) -> bool:
+        return self.link is self.stabilising_link
+
+    @cached_property
+    def reachable_means(self) -> tuple[float, float]:
+        return max(self.mu_range[0], self.link.mu_range[0]), min(self.mu_range[1], self.link.mu_range[1])
+
+    @cached_property
+    def _eta_at_ends(self) -> list[float]:
+        if self.reachable_means == REAL:
+            return [math.nan, math.nan]
+        with np.errstate(all="ignore"):
+            return [float(eta) for eta in self.link.linkfun(np.array(self.reachable_means, float))]
+
+    @cached_property
+    def edges(self) -> tuple[tuple[float, int], ...]:
+        """Finite ends of the linear predictor's range, each with the sign that points inside."""
+        first, second = self._eta_at_ends
+        inward = 1 if self._rises else -1
+        return tuple((eta, sign) for eta, sign in ((first, inward), (second, -inward)) if math.isfinite(eta))
+
+    @cached_property
+    def asymptotes(self) -> tuple[tuple[float, int], ...]:
+        """Responses that the mean reaches only in the limit, each with the sign of that infinite predictor."""
+        return tuple(
+            (mu, 1 if eta > 0 else -1)
+            for mu, eta in zip(self.reachable_means, self._eta_at_ends, strict=True)
+            if self.allows_ends and math.isfinite(mu) and mu in self.mu_range and math.isinf(eta)
+        )
+
+    @cached_property
+    def _trial_means(self) -> Array:
+        """A few means inside the range, at which the link is defined."""
+        low, high = self.reachable_means
+        share = np.array([0.1, 0.3, 0.55, 0.7, 0.9])
+        if math.isinf(high):
+            means = (low if math.isfinite(low) else 0) + share / (1 - share)
+        else:
+            means = high - share * (high - low if math.isfinite(low) else 1)
+        with np.errstate(all="ignore"):
+            return means[np.isfinite(self.link.linkfun(means))]
+
+    @property
+    def _rises(self) -> bool:
+        return bool(np.all(self.link.mu_eta(self.link.linkfun(self._trial_means)) > 0))
+
+    def _check_link(self) -> None:
+        """A slip in a hand-written link would otherwise give wrong standard errors and no sign of it."""
+        link, mu = self.link, self._trial_means
+        eta = link.linkfun(mu)
+        if not len(mu) or not np.allclose(link.linkinv(eta), mu, rtol=1e-6):
+            raise ArgumentError(f"In the link '{link.name}', linkinv is not the inverse of linkfun. Correct one.")
+        step = 1e-6 * np.where(np.abs(eta) > 1e-3, np.abs(eta), np.abs(eta).max())
+        slope = (link.linkinv(eta + step) - link.linkinv(eta - step)) / (2 * step)
+        if not np.allclose(link.mu_eta(eta), slope, rtol=1e-4, atol=0):
+            raise ArgumentError(f"In the link '{link.name}', mu_eta is not the derivative of linkinv. Correct one.")

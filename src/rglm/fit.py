@@ -1,0 +1,262 @@
+"""The frozen record of a fit, with R's fields, and refitting it on other columns."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, fields, replace
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from rglm.arrays import Array
+from rglm.blocks.block import Block, QuadraticForm
+from rglm.blocks.source import Source
+from rglm.design.design import Design
+from rglm.errors import ArgumentError
+from rglm.families.family import Family, Sample
+from rglm.families.working import TAIL, working
+from rglm.rows import RowValues, remembered
+from rglm.solver.condense import condensed
+from rglm.solver.control import Control
+from rglm.solver.solution import Solution
+from rglm.solver.solve import solve
+from rglm.solver.totals import Totals, without_weightless
+from rglm.sources.memory import MemorySource
+from rglm.sources.opening import Holder, per_row
+from rglm.threads import numerics
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """A fitted model. Its fields are R's, with `_` for `.`, and per-row fields carry the data's index."""
+
+    design: Design
+    family: Family
+    source: Holder
+    totals: Totals
+    solution: Solution
+    control: Control
+    method: str = "glm.fit"
+    theta: float | None = None
+    """The negative binomial shape that `glm_nb` estimated."""
+    SE_theta: float | None = None
+    """Its standard error."""
+    steps: pd.DataFrame | None = field(default=None)
+    """The moves that `step` made, which R keeps as `$anova`."""
+
+    @property
+    def coefficients(self) -> pd.Series:
+        """NaN for an aliased column, and infinite for a diverging one."""
+        return pd.Series(self.estimates.copy(), self.design.names, copy=False)
+
+    @property
+    def fitted_values(self) -> pd.Series:
+        """The fitted means of the rows used."""
+        return self.per_row(lambda rows: rows.mu, padded=False)
+
+    @property
+    def linear_predictors(self) -> pd.Series:
+        """The fitted values on the link scale."""
+        return self.per_row(lambda rows: rows.eta, padded=False)
+
+    @property
+    def y(self) -> pd.Series:
+        """The response as numbers: a proportion for a binomial fit."""
+        return self.per_row(lambda rows: rows.block.y, padded=False)
+
+    @property
+    def prior_weights(self) -> pd.Series:
+        """The weights, times the trials for a `cbind` response."""
+        return self.per_row(lambda rows: rows.block.prior_weights, padded=False)
+
+    @property
+    def deviance(self) -> float:
+        """The residual deviance."""
+        return max(self.solution.deviance, 0.0)
+
+    @remembered
+    def null_deviance(self) -> float:
+        """The deviance with only the intercept, if there is one, and the offset."""
+        if self.design.terms.intercept and not self.design.recipe.offsets:
+            mean, family = np.array([self.totals.mean]), self.family
+            if mean[0] in family.mu_range:
+                return 0.0
+            return self.counted_rows.reduce(lambda b: float(np.dot(b.prior_weights, family.unit_deviance(b.y, mean))))
+        deviance = self.null_solution.deviance
+        return deviance if math.isfinite(deviance) else math.nan
+
+    @property
+    def aic(self) -> float:
+        """NaN for a quasi family."""
+        return -2 * self.log_likelihood + 2 * self.parameters
+
+    @property
+    def df_residual(self) -> int:
+        """Rows of positive weight, less the rank."""
+        return self.totals.rows - self.rank
+
+    @property
+    def df_null(self) -> int:
+        """The same for the null model."""
+        return self.totals.rows - self.design.terms.intercept
+
+    @property
+    def iter(self) -> int:
+        """The number of iterations."""
+        return self.solution.iterations
+
+    @property
+    def converged(self) -> bool:
+        """Always true: a fit that does not converge raises `ConvergenceError`."""
+        return True
+
+    @property
+    def boundary(self) -> bool:
+        """Whether some fitted means lie on the edge of their valid range."""
+        return self.solution.on_boundary
+
+    @property
+    def separated(self) -> bool:
+        """Whether some coefficients have no finite estimate."""
+        return self.solution.divergence is not None
+
+    @property
+    def rank(self) -> int:
+        """The number of coefficients that are not aliased."""
+        return self.solution.rank
+
+    @property
+    def formula(self) -> str:
+        """The formula, with `.` expanded."""
+        return self.design.terms.text
+
+    @property
+    def xlevels(self) -> dict[str, list[str]]:
+        """The levels of each factor."""
+        factors = (variable for variable in self.design.variables if variable and variable.contrast)
+        return {v.label.strip("`"): list(v.suffixes) for v in factors if not v.is_logical}
+
+    @remembered
+    def estimates(self) -> Array:
+        solution = self.solution
+        estimates = solution.layout.uncentre(solution.theta)
+        if solution.divergence:
+            with numerics():
+                estimates += solution.limits_of(np.eye(len(estimates)))
+        if solution.null:
+            estimates[solution.aliased] = np.nan
+        return estimates
+
+    @remembered
+    def unscaled_root(self) -> Array:
+        """Times its transpose, the unscaled covariance. Rows are NaN where the estimate is not finite."""
+        root = self.solution.layout.uncentre(self.solution.covariance_root)
+        root[~np.isfinite(self.estimates)] = np.nan
+        return root
+
+    @remembered
+    def dispersion(self) -> float:
+        """The family's fixed value, or else Pearson's estimate."""
+        if self.family.dispersion is not None:
+            return self.family.dispersion
+        pearson = self.sum(lambda rows: np.dot(rows.score, np.where(rows.weight > 0, rows.working_residual, 0)))
+        return float(pearson) / self.df_residual if self.df_residual else math.nan
+
+    @property
+    def parameters(self) -> int:
+        return self.rank + self.family.extra_parameters
+
+    @remembered
+    def log_likelihood(self) -> float:
+        return log_likelihood(self, self.solution.eta_of_fitted, self.deviance)
+
+    @remembered
+    def null_solution(self) -> Solution:
+        start = None if self.separated or not self.design.recipe.offsets else self.solution.theta
+        return refit(self, np.arange(int(self.design.terms.intercept)), start=start)
+
+    @remembered
+    def counted_rows(self) -> Source:
+        return counted_rows(self.design, self.source, self.totals)
+
+    @remembered
+    def variance_of_eta(self) -> QuadraticForm:
+        return QuadraticForm(self.solution.covariance_root, self.solution.is_delicate)
+
+    @property
+    def row_values(self) -> Callable[[Block], RowValues]:
+        """It holds no rows, so it can travel to a Dask worker."""
+        return partial(RowValues, self.family, self.solution, variance_of_eta=self.variance_of_eta)
+
+    def per_row(
+        self, function: Callable[[RowValues], Array], columns: Sequence[str] | None = None, padded: bool = True
+    ) -> Any:
+        values_of = self.row_values
+        return per_row(self.source, lambda block: function(values_of(block)), columns, padded)
+
+    def sum(self, function: Callable[[RowValues], T], merge: Callable[[T, T], T] = operator.add) -> T:
+        values_of = self.row_values
+        return self.source.reduce(lambda block: function(values_of(block)), merge)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {part.name: getattr(self, part.name) for part in fields(self)}
+        return state | {"source": self.source.only(self.design.recipe.bindings.columns)}
+
+
+def counted_rows(design: Design, source: Holder, totals: Totals) -> Source:
+    """The rows as the solver wants them: none of weight zero, and equal ones merged where that saves work."""
+    if totals.weightless:
+        return source.map(without_weightless, keep=False)
+    if isinstance(source, MemorySource) and (
+        block := condensed(source, design.layout, design.terms.intercept, totals.rows)
+    ):
+        return MemorySource([block], source.rows)
+    return source
+
+
+def refit(fit: Fit, columns: Array, held: Array | None = None, start: Array | None = None) -> Solution:
+    """Fit some of the columns. The theta `held` joins the offset, and the theta `start` gives the first means."""
+
+    def restricted(block: Block) -> Block:
+        offset = block.offset if held is None else block.eta(held)
+        return replace(block.select(columns), offset=offset, start=None if start is None else block.eta(start))
+
+    layout, control = fit.design.layout.select(columns), replace(fit.control, trace=False)
+    return solve(fit.counted_rows.map(restricted), layout, fit.family, fit.totals, control)
+
+
+def log_likelihood(fit: Fit, eta_of: Callable[[Block], Array], deviance: float) -> float:
+    family, density = fit.family, fit.family.log_density
+    if density is None:
+        return math.nan
+    is_grouped = family.is_proportion and fit.source.reduce(
+        lambda b: b.trials is not None and (b.trials > 1).any(), max
+    )
+    rows, weight = fit.totals.rows, fit.totals.weight
+
+    def of_block(block: Block) -> float:
+        block = without_weightless(block)
+        eta, lost = eta_of(block), 0.0
+        mu = family.link.linkinv(eta)
+        if family.is_proportion and len(mu) and not TAIL < mu.min() <= mu.max() < 1 - TAIL:
+            # The density cannot be trusted so near 0 or 1. The deviance can, and differs from it by a constant.
+            mu = np.clip(mu, TAIL, 1 - TAIL)
+            lost = np.dot(
+                block.prior_weights, working(family, block.y, eta).deviance - family.unit_deviance(block.y, mu)
+            )
+        sample = Sample(deviance, rows, weight, block.trials if is_grouped else None)
+        return float(density(block.y, mu, block.prior_weights, sample).sum() - lost / 2)
+
+    return fit.source.reduce(of_block)
+
+
+def check_fit(candidate: Any) -> Fit:
+    if not isinstance(candidate, Fit):
+        raise ArgumentError(f"A fit from glm() is needed here, but this is a {type(candidate).__name__}.")
+    return candidate

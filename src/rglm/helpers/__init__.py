@@ -1,0 +1,1 @@
+"""R's everyday functions, for the lines around a model."""

@@ -1,0 +1,65 @@
+"""R's distribution functions. They are NumPy ufuncs underneath, so pandas labels are kept."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+
+def _array(values: Any) -> Any:
+    return np.asarray(values, dtype=float) if isinstance(values, list | tuple | range) else values
+
+
+def _signed(values: Any, lower_tail: bool) -> Any:
+    return _array(values) if lower_tail else -_array(values)
+
+
+def plogis(q: Any, location: Any = 0, scale: Any = 1, lower_tail: bool = True, log_p: bool = False) -> Any:
+    """The logistic distribution function, which turns a logit into a probability."""
+    return (special.log_expit if log_p else special.expit)(_signed((_array(q) - location) / scale, lower_tail))
+
+
+def qlogis(p: Any, location: Any = 0, scale: Any = 1, lower_tail: bool = True, log_p: bool = False) -> Any:
+    """The logistic quantile function, which turns a probability into a logit."""
+    logit = _array(p) - np.log(-np.expm1(p)) if log_p else special.logit(p)
+    return location + scale * _signed(logit, lower_tail)
+
+
+def pnorm(q: Any, mean: Any = 0, sd: Any = 1, lower_tail: bool = True, log_p: bool = False) -> Any:
+    """The normal distribution function."""
+    return (special.log_ndtr if log_p else special.ndtr)(_signed((_array(q) - mean) / sd, lower_tail))
+
+
+def qnorm(p: Any, mean: Any = 0, sd: Any = 1, lower_tail: bool = True, log_p: bool = False) -> Any:
+    """The normal quantile function."""
+    return mean + sd * _signed((special.ndtri_exp if log_p else special.ndtri)(p), lower_tail)
+
+
+def pchisq(q: Any, df: Any, *, lower_tail: bool = True) -> Any:
+    """The chi-squared distribution function."""
+    return (special.chdtr if lower_tail else special.chdtrc)(df, np.maximum(q, 0))
+
+
+def qchisq(p: Any, df: Any, *, lower_tail: bool = True) -> Any:
+    """The chi-squared quantile function."""
+    return 2 * (special.gammaincinv if lower_tail else special.gammainccinv)(_array(df) / 2, p)
+
+
+def pt(q: Any, df: Any, *, lower_tail: bool = True) -> Any:
+    """Student's t distribution function."""
+    return special.stdtr(df, _signed(q, lower_tail))
+
+
+def qt(p: Any, df: Any, *, lower_tail: bool = True) -> Any:
+    """Student's t quantile function."""
+    quantile = special.stdtrit(df, p)
+    return _signed(np.copysign(quantile, _array(p) - 0.5), lower_tail)
+
+
+def pf(q: Any, df1: Any, df2: Any, *, lower_tail: bool = True) -> Any:
+    """The F distribution function."""
+    if np.all(np.isinf(df2)):
+        return pchisq(_array(q) * df1, df1, lower_tail=lower_tail)
+    return (special.fdtr if lower_tail else special.fdtrc)(df1, df2, np.maximum(q, 0))

@@ -1,0 +1,61 @@
+"""The factor functions of the formula language, for pandas Series."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from rglm.design.columns import from_python, to_python
+from rglm.design.functions.registry import FUNCTIONS
+from rglm.design.interpreter import blaming
+from rglm.design.levels import as_factor
+from rglm.design.memory import Learner, Memory
+from rglm.design.values import vector
+from rglm.threads import numerics
+
+
+def _call(name: str, x: Any, **options: Any) -> pd.Series:
+    given = {"x": x} | {key: value for key, value in options.items() if value is not None}
+    learn = Learner(Memory(), name, (True, *[False] * (len(given) - 1)))
+    with numerics(), blaming(f"{name}({getattr(x, 'name', None) or 'x'})"):
+        result = FUNCTIONS[name]([from_python(value) for value in given.values()], list(given), [], learn)
+    series = to_python(vector(result))
+    return series.set_axis(x.index).rename(x.name) if isinstance(x, pd.Series) else series
+
+
+def factor(
+    x: Any,
+    levels: Sequence[Any] | None = None,
+    labels: Sequence[str] | str | None = None,
+    exclude: Any = None,
+    ordered: bool | None = None,
+) -> pd.Series:
+    """A categorical Series with R's levels, which are text: a whole number is `"2"`, never `"2.0"`."""
+    return _call("factor", x, levels=levels, labels=labels, exclude=exclude, ordered=ordered)
+
+
+def relevel(x: Any, ref: str | int) -> pd.Series:
+    """Make `ref` the first level, which is the baseline. As in R, a number is a position counted from 1."""
+    return _call("relevel", x, ref=ref)
+
+
+def cut(
+    x: Any,
+    breaks: Any,
+    labels: Sequence[str] | bool | None = None,
+    include_lowest: bool = False,
+    right: bool = True,
+    dig_lab: int = 3,
+    ordered_result: bool = False,
+) -> pd.Series:
+    """Cut numbers into intervals, with R's breaks and labels. The result is unordered unless asked for."""
+    options = {"include_lowest": include_lowest, "right": right, "dig_lab": dig_lab, "ordered_result": ordered_result}
+    return _call("cut", x, breaks=breaks, labels=labels, **options)
+
+
+def levels(x: Any) -> list[str]:
+    """The levels of a categorical, or those that `factor` would give, in the order that a model uses."""
+    with blaming("levels(x)"):
+        return list(as_factor(Learner(Memory(), "levels"), from_python(x)).levels)

@@ -1,0 +1,52 @@
+"""Small tables, built as R builds them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rglm.design.columns import as_series, is_scalar
+from rglm.errors import DataError
+
+
+def cbind(*tables: Any, **columns: Any) -> pd.DataFrame:
+    """Bind columns side by side. Named ones come first, as in R's `cbind(OR = coef(fit), confint(fit))`.
+
+    Scalars are recycled. pandas objects must have the same labels, in any order.
+    """
+    parts = [*columns.items(), *((None, table) for table in tables)]
+    sized = [part for _, part in parts if not is_scalar(part)]
+    labelled = (part.index for part in sized if isinstance(part, pd.Series | pd.DataFrame))
+    index = next(labelled, pd.RangeIndex(len(sized[0]) if sized else 1))
+    frames: list[pd.DataFrame] = []
+    for name, part in parts:
+        if not is_scalar(part) and len(part) != len(index):
+            raise DataError(f"cbind needs columns of one length, but there are {len(index)} and {len(part)} rows.")
+        if isinstance(part, pd.Series | pd.DataFrame):
+            if not part.index.equals(index) and not (index.is_unique and index.isin(part.index).all()):
+                raise DataError("cbind was given columns with different labels. Use .to_numpy() to bind by position.")
+            frame = pd.DataFrame(part if part.index.equals(index) else part.loc[index])
+        else:
+            frame = pd.DataFrame([part] * len(index) if is_scalar(part) else part, index=index)
+        has_names = isinstance(part, pd.DataFrame) or getattr(part, "name", None) is not None
+        first = sum(each.shape[1] for each in frames) + 1
+        if name and frame.shape[1] == 1:
+            frame.columns = [name]
+        elif not has_names:
+            frame.columns = [f"V{first + place}" for place in range(frame.shape[1])]
+        frames.append(frame)
+    return pd.concat(frames, axis=1) if frames else pd.DataFrame()
+
+
+def expand_grid(columns: dict[str, Any] | None = None, /, **named: Any) -> pd.DataFrame:
+    """Every combination of the values given. The first column varies fastest, as in R."""
+    values = {name: as_series(given) for name, given in ((columns or {}) | named).items()}
+    sizes = [len(series) for series in values.values()]
+    grid = (
+        np.unravel_index(np.arange(np.prod(sizes, dtype=int)), sizes, order="F")
+        if all(sizes) and sizes
+        else [[]] * len(sizes)
+    )
+    return pd.DataFrame({name: s.iloc[rows].array for (name, s), rows in zip(values.items(), grid, strict=True)})

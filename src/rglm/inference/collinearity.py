@@ -1,0 +1,36 @@
+"""Variance inflation."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from rglm.arrays import Array
+from rglm.errors import ArgumentError, listing, warn
+from rglm.fit import Fit, check_fit
+from rglm.printing.tables import PlainTable
+
+
+def vif(fit: Fit) -> pd.DataFrame:
+    """Fox and Monette's generalised variance inflation factors, as in car: `GVIF`, `Df` and `GVIF^(1/(2*Df))`."""
+    design = check_fit(fit).design
+    if (undefined := ~np.isfinite(fit.estimates)).any():
+        raise ArgumentError(
+            f"{listing(design.names[undefined])} is aliased or infinite, so it has no variance. Drop it."
+        )
+    if len(design.terms.terms) < 2:
+        raise ArgumentError("Variance inflation needs at least two terms.")
+    if not design.terms.intercept:
+        warn("The model has no intercept, so its variance inflation factors may not be sensible.")
+    assign, root = design.assign[design.assign >= 0], fit.unscaled_root[design.assign >= 0]
+    # A term's factor is |V_tt| |(V^-1)_tt|, and roots of V and of its inverse give both without squaring.
+    root = np.linalg.qr(root.T / np.linalg.norm(root, axis=1), mode="r")
+    inverse_root = np.linalg.inv(root).T
+    members = [assign == term for term in range(len(design.terms.terms))]
+    factors = np.exp([_log_volume(root[:, member]) + _log_volume(inverse_root[:, member]) for member in members])
+    df = np.array([member.sum() for member in members])
+    return PlainTable({"GVIF": factors, "Df": df, "GVIF^(1/(2*Df))": factors ** (1 / (2 * df))}, design.terms.labels)
+
+
+def _log_volume(columns: Array) -> float:
+    return float(2 * np.log(np.abs(np.linalg.qr(columns, mode="r").diagonal())).sum())

@@ -1,0 +1,170 @@
+"""Wald tests and intervals for linear combinations of the coefficients."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from rglm.arrays import Array
+from rglm.errors import ArgumentError, choose, listing, suggestion
+from rglm.fit import Fit, check_fit
+from rglm.inference.results import Test
+from rglm.inference.wald import Covariance, covariance, positions_of, residual_df, wald_columns, wald_limits
+from rglm.printing.numbers import format_number
+from rglm.printing.tables import TestTable
+
+_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+
+
+def wald_test(fit: Fit, hypothesis: Any, rhs: Any = None, *, vcov: Covariance = None, test: str = "Chisq") -> Test:
+    """Test linear restrictions together, as car's `linearHypothesis` does.
+
+    Args:
+        hypothesis: Coefficient names, a term, equations such as `"rank2 = rank3"`, or a matrix with a column for
+            each coefficient.
+        rhs: What the rows of a matrix are to equal. The default is 0.
+        vcov: A covariance matrix, or a function of the fit that gives one.
+        test: `"Chisq"` or `"F"`.
+    """
+    functions, targets = _restrictions(check_fit(fit), hypothesis, rhs)
+    estimates, variance = _combined(fit, functions, vcov)
+    if not np.isfinite(estimates).all():
+        raise ArgumentError(
+            "The hypothesis involves coefficients with no finite estimate, which have no Wald test. "
+            "Compare nested fits with anova() or drop1(), or fit with method='firth'."
+        )
+    df, errors = len(functions), np.sqrt(variance.diagonal())
+    if not (errors > 0).all() or np.linalg.matrix_rank(variance / np.outer(errors, errors), hermitian=True) < df:
+        raise ArgumentError("The restrictions have a singular covariance. Leave out any that follows from the others.")
+    scores = (estimates - targets) / errors
+    statistic = float(scores @ np.linalg.solve(variance / np.outer(errors, errors), scores))
+    if choose("test", test, ("Chisq", "F")) == "F":
+        name, statistic = "F", statistic / df
+        p_value = float(special.fdtrc(df, fit.df_residual, statistic))
+    else:
+        name, p_value = "Chisq", float(special.chdtrc(df, statistic))
+    equations = [
+        f"{_spelt(fit, row)} = {format_number(target)}" for row, target in zip(functions, targets, strict=True)
+    ]
+    heading = "\n".join(
+        ["\nLinear hypothesis test:", *equations, "", "Model 1: restricted model", f"Model 2: {fit.formula}", ""]
+    )
+    columns = {"Res.Df": [fit.df_residual + df, fit.df_residual], "Df": [math.nan, df]}
+    columns |= {name: [math.nan, statistic], f"Pr(>{name})": [math.nan, p_value]}
+    table = TestTable(columns, [1, 2], heading)
+    return Test(statistic, df, p_value, table, table._parts())
+
+
+def lincom(
+    fit: Fit,
+    combination: Mapping[str, float] | str,
+    exponentiate: bool = False,
+    level: float = 0.95,
+    *,
+    vcov: Covariance = None,
+) -> pd.DataFrame:
+    """Estimate a combination such as `{"lwt": 10, "smoke": 1}` or `"10*lwt + smoke"`, as one row of `tidy`."""
+    function, constant = np.zeros(len(check_fit(fit).estimates)), 0.0
+    if isinstance(combination, str):
+        function, constant = _linear(fit, combination)
+    else:
+        function[positions_of(fit, list(combination.keys()))] = [combination[name] for name in combination.keys()]  # noqa: SIM118
+    estimate, variance = _combined(fit, function[None], vcov)
+    error = np.where(np.isfinite(estimate), np.sqrt(variance[0]), np.nan)
+    term = combination if isinstance(combination, str) else _spelt(fit, function)
+    columns = wald_columns(estimate + constant, error, residual_df(fit))
+    return tidy_table([term], columns, wald_limits(estimate + constant, error, level), exponentiate)
+
+
+def tidy_table(
+    terms: Sequence[str], columns: dict[str, Array], limits: Array | None, exponentiate: bool
+) -> pd.DataFrame:
+    """broom's columns. Its standard error stays on the link scale when the rest is exponentiated."""
+    table = dict(zip(("estimate", "std.error", "statistic", "p.value"), columns.values(), strict=True))
+    if limits is not None:
+        table |= {"conf.low": limits[:, 0], "conf.high": limits[:, 1]}
+    if exponentiate:
+        with np.errstate(over="ignore"):
+            table |= {name: np.exp(table[name]) for name in ("estimate", "conf.low", "conf.high") if name in table}
+    return pd.DataFrame({"term": list(terms), **table})
+
+
+def _combined(fit: Fit, functions: Array, given: Covariance) -> tuple[Array, Array]:
+    solution = fit.solution
+    # With an aliased column at zero, the other coefficients keep the meaning that the summary gives them.
+    uses_aliased = functions[:, solution.aliased].any(axis=1)
+    if (uses_aliased & ~solution.is_estimable(functions)).any():
+        names = fit.design.names[solution.aliased & functions.any(axis=0)]
+        raise ArgumentError(f"The data cannot estimate this: {listing(names)} is aliased. Leave it out.")
+    stored = solution.layout.stored_rows(functions)
+    estimates = stored @ solution.theta + solution.limits_of(functions)
+    if given is None:
+        root = stored @ solution.covariance_root
+        return estimates, root @ root.T * fit.dispersion
+    used = functions.any(axis=0) & ~solution.aliased
+    return estimates, functions[:, used] @ covariance(fit, given)[np.ix_(used, used)] @ functions[:, used].T
+
+
+def _restrictions(fit: Fit, hypothesis: Any, rhs: Any) -> tuple[Array, Array]:
+    width = len(fit.estimates)
+    items = [hypothesis] if isinstance(hypothesis, str) else hypothesis
+    if not isinstance(items, pd.DataFrame) and len(items) and all(isinstance(item, str) for item in items):
+        rows = [row for item in items for row in _from_text(fit, item)]
+        functions, targets = np.array([row for row, _ in rows]).reshape(-1, width), np.array([t for _, t in rows])
+    elif isinstance(items, pd.DataFrame) and not isinstance(items.columns, pd.RangeIndex):
+        functions, targets = np.zeros((len(items), width)), np.zeros(len(items))
+        functions[:, positions_of(fit, list(items.columns))] = items
+    else:
+        functions = np.atleast_2d(np.asarray(items, float))
+        targets = np.zeros(len(functions))
+    if functions.shape[1] != width or not len(functions):
+        raise ArgumentError(f"The hypothesis needs a column for each of the {width} coefficients, or their names.")
+    if rhs is not None and np.size(rhs) not in (1, len(functions)):
+        raise ArgumentError(f"rhs has {np.size(rhs)} values, but there are {len(functions)} restrictions.")
+    return functions, targets if rhs is None else targets + np.ravel(rhs)
+
+
+def _from_text(fit: Fit, text: str) -> list[tuple[Array, float]]:
+    design = fit.design
+    if text in design.terms.labels and text not in design.names:
+        columns = (design.assign == design.terms.labels.index(text)) & ~fit.solution.aliased
+        return [(row, 0.0) for row in np.eye(len(columns))[columns]]
+    function, constant = _linear(fit, text, allows_equals=True)
+    return [(function, -constant + 0.0)]
+
+
+def _linear(fit: Fit, text: str, allows_equals: bool = False) -> tuple[Array, float]:
+    """Read `2*a - b = 1` as left less right. Names may hold any character, so the longest known one is taken."""
+    names = list(fit.design.names)
+    known = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    ends = r"\s*(?=[-+=]|$)"
+    piece = re.compile(rf"\s*(==?)?\s*([-+]?)\s*(?:({_NUMBER})\s*\*?\s*)??(?:({known})(?:\s*\*\s*({_NUMBER}))?)?{ends}")
+    function, constant, side, position = np.zeros(len(names)), 0.0, 1, 0
+    while position < len(text):
+        found = piece.match(text, position)
+        if not found or not (found[3] or found[4]) or (found[1] and (side < 0 or not allows_equals)):
+            word = re.split(r"\s*[-+=*]\s*", text[position:].lstrip("=+-* 0123456789."))[0]
+            raise ArgumentError(f"Cannot read '{text}' as coefficients and numbers. {suggestion(word, names)}")
+        side = -1 if found[1] else side
+        amount = side * (-1 if found[2] == "-" else 1) * float(found[3] or 1) * float(found[5] or 1)
+        if found[4]:
+            function[names.index(found[4])] += amount
+        else:
+            constant += amount
+        position = found.end()
+    return function, constant
+
+
+def _spelt(fit: Fit, function: Array) -> str:
+    parts = [
+        f"{'-' if amount < 0 else '+'} {'' if abs(amount) == 1 else format_number(abs(amount)) + ' '}{name}"
+        for name, amount in zip(fit.design.names, function, strict=True)
+        if amount
+    ]
+    return " ".join(parts).removeprefix("+ ")

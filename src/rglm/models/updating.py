@@ -1,0 +1,106 @@
+"""Fitting again with another formula or other arguments, and the test that does so."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from rglm.caller import user_names
+from rglm.design.recipe import PER_ROW_ARGUMENTS
+from rglm.design.terms import updated
+from rglm.errors import ArgumentError, suggestion, warn
+from rglm.families.catalogue import poisson
+from rglm.fit import Fit, check_fit
+from rglm.inference.anova import chi_squared_p, model_list, numbered
+from rglm.inference.comparable import check_same_data, check_same_family, refuse_firth, refuse_quasi
+from rglm.models.fitting import announce, fit_model
+from rglm.printing.tables import TestTable
+from rglm.sources.opening import outline
+
+F = TypeVar("F", bound=Fit)
+_ARGUMENTS = ("family", "link", "data", "na_action", "start", "contrasts", "control", "method", *PER_ROW_ARGUMENTS)
+
+
+def update(fit: F, formula: str | None = None, **arguments: Any) -> F:
+    """Fit again. In `formula`, such as `". ~ . + x"`, a dot stands for what was there. Any argument of `glm` may change."""
+    return announce(refitted(fit, formula, **arguments))
+
+
+def refitted(fit: F, formula: str | None = None, **changes: Any) -> F:
+    for name in changes.keys() - set(_ARGUMENTS):
+        raise ArgumentError(f"glm has no argument '{name}'. {suggestion(name, _ARGUMENTS)}")
+    recipe = check_fit(fit).design.recipe
+    terms = recipe.terms if formula is None else updated(recipe.terms, formula)
+    in_formula = {node.text for node in terms.variables}
+    if changes.get("data") is not None:
+        changes["data"] = _with_given_values(fit, changes["data"], recipe.arguments.keys() - changes.keys())
+    arguments: dict[str, Any] = {
+        "family": poisson(changes.pop("link", fit.family.link)) if fit.theta else fit.family,
+        "data": fit.source.data,
+        "na_action": recipe.na_action,
+        "contrasts": {name: contrast for name, contrast in recipe.contrasts.items() if name in in_formula},
+        "control": fit.control,
+        "method": None if fit.theta and "family" in changes else fit.method,
+        **recipe.arguments,
+        **changes,
+    }
+    if "link" in arguments:
+        raise ArgumentError("To change the link, give the family again, as in family=binomial('probit').")
+    text = terms.text if formula is None else terms.simplified()
+    return type(fit)(**fit_model(text, outside=user_names(), kept=recipe.bindings, **arguments))
+
+
+def _with_given_values(fit: Fit, data: Any, unchanged: set[str]) -> Any:
+    """Weights, a subset or an offset that came as values carry over only to data that have the same rows."""
+    recipe = fit.design.recipe
+    names = sorted(name for name in unchanged if recipe.arguments[name].text == PER_ROW_ARGUMENTS[name].text)
+    if not names:
+        return data
+    old, new = outline(fit.source.data), outline(data)
+    shared = [name for name in old.names if name in recipe.bindings.columns and name in new]
+    if fit.source.is_lazy or not (old.index.equals(new.index) and old.to_pandas(shared).equals(new.to_pandas(shared))):
+        raise ArgumentError(
+            f"The fit's {names[0]} came as values for its own rows. Give {names[0]}=... for the new data."
+        )
+    return new.with_extras({key: old.extras[key] for key in (PER_ROW_ARGUMENTS[name].key for name in names)})
+
+
+class LikelihoodRatioTable(TestTable):
+    """Its last comparison is also `statistic`, `df` and `p_value`."""
+
+    statistic = property(lambda self: float(self["Chisq"].iloc[-1]))
+    df = property(lambda self: int(abs(self["Df"].iloc[-1])))
+    p_value = property(lambda self: float(self["Pr(>Chisq)"].iloc[-1]))
+
+
+def lrtest(fit: Fit, *more: Fit | str) -> pd.DataFrame:
+    """lmtest's likelihood-ratio test of each model against the one before.
+
+    Each of `more` is a fit, a formula for `update`, or a term to drop. With none, the test is against the null model.
+    """
+    fits = [check_fit(fit)]
+    for other in more or [fit.design.terms.simplified(terms=[])]:
+        if isinstance(other, str) and "~" not in other:
+            if other not in (labels := fits[-1].design.terms.labels):
+                raise ArgumentError(f"'{other}' is not a term of the model. {suggestion(other, labels)}")
+            other = f". ~ . - {other}"
+        fits.append(refitted(fits[-1], other) if isinstance(other, str) else other)
+    refuse_firth("lrtest", *fits)
+    refuse_quasi("lrtest", "anova(..., test='F')", *fits)
+    check_same_data(fits)
+    is_poisson = [each.family.family == poisson().family for each in fits]
+    if any(is_poisson) and any(each.theta for each in fits):
+        warn("The Poisson model lies on the edge of the negative binomial's range, so halve the p-value between them.")
+        check_same_family([each for each, skips in zip(fits, is_poisson, strict=True) if not skips])
+    else:
+        check_same_family(fits)
+    parameters, values = np.array([each.parameters for each in fits]), np.array([each.log_likelihood for each in fits])
+    df, statistics = np.append(math.nan, np.diff(parameters)), np.append(math.nan, 2 * np.abs(np.diff(values)))
+    # A larger model that fits worse is not one that contains the smaller.
+    is_nested = np.append(True, np.diff(values) * np.diff(parameters) > -1e-6)
+    table = {"#Df": parameters, "LogLik": values, "Df": df, "Chisq": statistics}
+    table["Pr(>Chisq)"] = np.where(is_nested, chi_squared_p(statistics, df), np.nan)
+    return LikelihoodRatioTable(table, numbered(fits), "Likelihood ratio test\n\n" + model_list(fits))

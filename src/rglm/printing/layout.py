@@ -1,0 +1,105 @@
+"""R's layouts for vectors, matrices and tables of tests."""
+
+from __future__ import annotations
+
+import math
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from rglm.printing.numbers import format_numbers, format_p_values, rounded, zap_small
+
+LINE_WIDTH = 80
+LEGEND = "Signif. codes:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
+_STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
+_ESTIMATES = ("Estimate", "Std. Error")
+_STATISTICS = ("z value", "t value", "F value", "F", "Cp", "Chisq")
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A table whose numbers are already text."""
+
+    rows: Sequence[str]
+    columns: Mapping[str, Sequence[str]]
+    stars: Sequence[str] | None = None
+
+    def lines(self) -> list[str]:
+        laid_out = [_align(["", *self.rows], left=True)]
+        laid_out += [_align([heading, *cells]) for heading, cells in self.columns.items()]
+        if self.stars:
+            laid_out.append(_align(["", *self.stars], left=True))
+        lines = [" ".join(row) for row in zip(*laid_out, strict=True)]
+        return [*lines, "---", LEGEND] if self.stars else lines
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+
+
+def _align(texts: Sequence[str], left: bool = False) -> list[str]:
+    width = max(map(_width, texts))
+    return [text + " " * (width - _width(text)) if left else " " * (width - _width(text)) + text for text in texts]
+
+
+def named_vector(names: Sequence[str], cells: Sequence[str]) -> list[str]:
+    """Names above values, in equal columns that wrap at R's default width."""
+    aligned = [text + "  " for text in _align([*names, *cells])]
+    top, bottom = aligned[: len(names)], aligned[len(names) :]
+    across = max(1, LINE_WIDTH // _width(top[0]))
+    return ["".join(row[first : first + across]) for first in range(0, len(names), across) for row in (top, bottom)]
+
+
+def unnamed_vector(cells: Sequence[str]) -> list[str]:
+    aligned = ["  " + text for text in _align(cells)]
+    margin = len(f"[{len(cells)}]")
+    across = max(1, (LINE_WIDTH - margin) // len(aligned[0]))
+    return [f"[{i + 1}]".rjust(margin) + "".join(aligned[i : i + across]) for i in range(0, len(cells), across)]
+
+
+def test_cells(
+    rows: Sequence[str], columns: Mapping[str, Sequence[float]], digits: int, missing: Sequence[str]
+) -> Cells:
+    """Format estimates and tests, each column as its heading asks. `missing` is each row's text for NaN."""
+    test_digits = max(1, min(5, digits - 1))
+    texts = _estimate_texts({name: columns[name] for name in _ESTIMATES if name in columns}, digits)
+    p_column = next((name for name in columns if name.startswith("Pr(")), None)
+    for name, values in columns.items():
+        if name in _STATISTICS:
+            texts[name] = format_numbers(rounded(values, test_digits), digits)
+        elif name not in texts and name != p_column:
+            columns = {**columns, name: zap_small(values, digits)}
+            texts[name] = format_numbers(columns[name], digits)
+    _show_vanished(texts, columns, max(1, digits - 1))
+    stars = None
+    if p_column:
+        texts[p_column] = format_p_values(columns[p_column], test_digits)
+        if any(p < 0.1 for p in columns[p_column]):
+            stars = [next((mark for limit, mark in _STARS if p <= limit), " ") for p in columns[p_column]]
+    cells = {
+        name: [gap if math.isnan(v) else text for v, text, gap in zip(values, texts[name], missing, strict=True)]
+        for name, values in columns.items()
+    }
+    return Cells(rows, cells, stars)
+
+
+def _estimate_texts(columns: Mapping[str, Sequence[float]], digits: int) -> dict[str, list[str]]:
+    """Estimates and standard errors share one format, with enough decimals for the smallest."""
+    together = [value for values in columns.values() for value in values]
+    smallest = min((abs(value) for value in together if value and math.isfinite(value)), default=1)
+    texts = iter(format_numbers(rounded(together, max(1, digits - 1 - math.floor(math.log10(smallest)))), digits))
+    return {name: [next(texts) for _ in values] for name, values in columns.items()}
+
+
+def _show_vanished(texts: dict[str, list[str]], columns: Mapping[str, Sequence[float]], digits: int) -> None:
+    """A value that rounding turned into zero is written again with its own digits."""
+    vanished = [
+        (name, row)
+        for name, cells in texts.items()
+        for row, (value, text) in enumerate(zip(columns[name], cells, strict=True))
+        if math.isfinite(value) and value != 0 and float(text) == 0
+    ]
+    for (name, row), text in zip(vanished, format_numbers([columns[n][r] for n, r in vanished], digits), strict=True):
+        texts[name][row] = text

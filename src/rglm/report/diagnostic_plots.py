@@ -1,0 +1,148 @@
+"""R's diagnostic panels."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from rglm.arrays import Array
+from rglm.errors import ArgumentError
+from rglm.fit import Fit
+from rglm.inference.goodness import is_binary
+from rglm.inference.influence import Influence
+from rglm.report.canvas import BLUE, GREY, ORANGE, bins_of, means_by, new_figure, plain, rows_in_memory, scatter
+from rglm.rows import RowValues
+
+_COLUMNS = ("weight", "eta", "mu", "residual", "pearson", "deviance_std", "pearson_std", "leverage", "cook")
+
+
+def plot(fit: Fit, which: int | Sequence[int] = (1, 2, 3, 5), id_n: int = 3, *, ax: Any = None) -> Any:
+    """Draw R's diagnostic panels and return the figure.
+
+    Args:
+        which: R's numbers: 1 residuals against fitted values (binned, for a binary response), 2 a half-normal
+            Q-Q plot, 3 scale against location, 4 Cook's distances, 5 residuals against leverage.
+        id_n: How many of the most extreme rows to label.
+        ax: Axes to draw on, one for each panel.
+    """
+    rows_in_memory(fit)
+    numbers = np.atleast_1d(which).tolist()
+    if not numbers or not set(numbers) <= set(_PANELS):
+        raise ArgumentError(f"which must be among 1 to 5, but it is {which!r}.")
+    if ax is not None and np.size(ax) != len(numbers):
+        raise ArgumentError(f"There are {len(numbers)} panels and {np.size(ax)} axes. Choose panels with which=.")
+    across, down = min(len(numbers), 2), (len(numbers) + 1) // 2
+    axes = np.ravel(new_figure(down, across, (4.8 * across, 3.7 * down)) if ax is None else ax)
+    table = _measures(fit)
+    for number, panel in zip(numbers, axes, strict=False):
+        (_binned_residuals if number == 1 and is_binary(fit) else _PANELS[number])(panel, table, id_n)
+    for spare in axes[len(numbers) :]:
+        spare.set_visible(False)
+    if ax is None:
+        axes[0].figure.suptitle(
+            plain(fit.formula if len(fit.formula) < 90 else fit.formula[:87] + "..."), size="medium"
+        )
+    return axes[0].figure
+
+
+def _measures(fit: Fit) -> pd.DataFrame:
+    influence = Influence.of(fit)
+
+    def of_rows(rows: RowValues) -> Array:
+        fitted = rows.block.prior_weights, rows.eta, rows.mu, rows.response_residual, rows.pearson_residual
+        standardised = influence.standardised(rows), influence.standardised(rows, "pearson")
+        return np.array([*fitted, *standardised, rows.leverage, influence.cook(rows)])
+
+    table = fit.per_row(of_rows, _COLUMNS, padded=False)
+    table = table[table.weight > 0] if fit.totals.weightless else table
+    table.attrs["rank"] = fit.rank
+    return table
+
+
+def _label(ax: Any, labels: pd.Index, x: Array, y: Array, size: Array, count: int) -> None:
+    size = np.where(np.isfinite(x + y + size), size, -np.inf)
+    count = min(count, int(np.isfinite(size).sum()))
+    middle = np.mean(ax.get_xlim())
+    for rank, row in enumerate(sorted(np.argpartition(-size, count - 1)[:count], key=lambda row: -y[row])):
+        side = -1 if x[row] > middle else 1
+        place = {
+            "xytext": (5 * side, 4 - 7 * rank),
+            "textcoords": "offset points",
+            "ha": "right" if side < 0 else "left",
+        }
+        ax.annotate(plain(str(labels[row])), (x[row], y[row]), size="x-small", **place)
+
+
+def _with_trend(ax: Any, labels: pd.Index, x: Array, y: Array, size: Array, id_n: int) -> None:
+    scatter(ax, x, y)
+    if (is_finite := np.isfinite(x + y)).sum() >= 10:
+        count = int(np.clip(is_finite.sum() ** (1 / 3), 3, 30))
+        ax.plot(*means_by(bins_of(x[is_finite], count), None, x[is_finite], y[is_finite])[1:], color=ORANGE)
+    _label(ax, labels, x, y, size, id_n)
+
+
+def _residuals(ax: Any, table: pd.DataFrame, id_n: int) -> None:
+    residuals = table.pearson.to_numpy()
+    ax.axhline(0, color=GREY, linestyle=":")
+    _with_trend(ax, table.index, table.eta.to_numpy(), residuals, np.abs(residuals), id_n)
+    ax.set(title="Residuals vs Fitted", xlabel="Predicted values", ylabel="Pearson residuals")
+
+
+def _binned_residuals(ax: Any, table: pd.DataFrame, id_n: int) -> None:
+    """Residuals of a 0/1 response fall on two curves, so only their averages say anything."""
+    mu, weights = table.mu.to_numpy(), table.weight.to_numpy()
+    bins = bins_of(mu, int(np.clip(np.sqrt(len(mu)), 3, 100)))
+    totals, means, residuals, variances = means_by(bins, weights, mu, table.residual.to_numpy(), mu * (1 - mu))
+    bound = 2 * np.sqrt(variances / totals)
+    ax.fill_between(means, -bound, bound, color=GREY, alpha=0.2, linewidth=0, label="2 standard errors")
+    ax.axhline(0, color=GREY, linestyle=":")
+    ax.scatter(means, residuals, s=16, color=np.where(np.abs(residuals) > bound, ORANGE, BLUE))
+    ax.legend(frameon=False, fontsize="small")
+    ax.set(title="Binned Residuals", xlabel="Fitted probability", ylabel="Average residual")
+
+
+def _half_normal(ax: Any, table: pd.DataFrame, id_n: int) -> None:
+    sizes = np.abs(table.deviance_std.to_numpy())
+    order = np.argsort(sizes)[: np.isfinite(sizes).sum()]
+    sizes, quantiles = sizes[order], special.ndtri(0.5 + (np.arange(len(order)) + 0.5) / max(len(order), 1) / 2)
+    ax.axline((0, 0), slope=1, color=GREY, linestyle=":")
+    scatter(ax, quantiles, sizes)
+    _label(ax, table.index[order[-id_n - 1 :]], quantiles[-id_n - 1 :], sizes[-id_n - 1 :], sizes[-id_n - 1 :], id_n)
+    ax.set(title="Q-Q Residuals", xlabel="Theoretical quantiles", ylabel="|Std. deviance resid.|")
+
+
+def _scale_location(ax: Any, table: pd.DataFrame, id_n: int) -> None:
+    roots = np.sqrt(np.abs(table.pearson_std.to_numpy()))
+    _with_trend(ax, table.index, table.eta.to_numpy(), roots, roots, id_n)
+    ax.set(title="Scale-Location", xlabel="Predicted values", ylabel="\u221a|Std. Pearson resid.|", ylim=(0, None))
+
+
+def _cooks_distances(ax: Any, table: pd.DataFrame, id_n: int) -> None:
+    distances, positions = table.cook.to_numpy(), np.arange(len(table), dtype=float)
+    tallest = np.argsort(-np.nan_to_num(distances))[:2000]
+    ax.vlines(positions[tallest], 0, distances[tallest], color=BLUE, linewidth=0.8)
+    _label(ax, table.index, positions, distances, distances, id_n)
+    ax.set(title="Cook's distance", xlabel="Position of the row", ylabel="Cook's distance", ylim=(0, None))
+
+
+def _leverage(ax: Any, table: pd.DataFrame, id_n: int) -> None:
+    ax.axhline(0, color=GREY, linestyle=":")
+    _with_trend(ax, table.index, table.leverage.to_numpy(), table.pearson_std.to_numpy(), table.cook.to_numpy(), id_n)
+    ax.set(title="Residuals vs Leverage", xlabel="Leverage", ylabel="Std. Pearson resid.")
+    ax.set(xlim=(0, max(ax.get_xlim()[1], 1e-12)), ylim=ax.get_ylim())
+    leverage = np.linspace(0, min(ax.get_xlim()[1], 1), 101)[1:]
+    for distance in (0.5, 1):
+        contour = np.sqrt(distance * table.attrs["rank"] * (1 - leverage) / leverage)
+        label = "Cook's distance 0.5 and 1" if distance == 1 else None
+        ax.plot(leverage, contour, "--", color=GREY, linewidth=0.8, label=label)
+        ax.plot(leverage, -contour, "--", color=GREY, linewidth=0.8)
+        if distance == 0.5 and contour[-1] > np.abs(ax.get_ylim()).max():
+            return
+    ax.legend(frameon=False, fontsize="small", loc="lower left")
+
+
+_PANELS = {1: _residuals, 2: _half_normal, 3: _scale_location, 4: _cooks_distances, 5: _leverage}

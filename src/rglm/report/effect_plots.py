@@ -1,0 +1,171 @@
+"""The fitted mean against one predictor, with the others held at stated values."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rglm.arrays import Array
+from rglm.design.columns import label_for, to_python
+from rglm.design.recipe import PER_ROW_ARGUMENTS
+from rglm.design.syntax import names_in
+from rglm.design.values import Factor, Logical, Time, missing_in, vector
+from rglm.errors import ArgumentError, suggestion
+from rglm.fit import Fit
+from rglm.inference.predict import predict
+from rglm.printing.numbers import format_number
+from rglm.report.canvas import COLOURS, bins_of, means_by, new_figure, plain, rows_in_memory
+from rglm.report.scales import outcome_of
+
+_FEW_VALUES = 12
+
+
+@dataclass(frozen=True)
+class _Predictor:
+    """A column's values in the rows used, and its levels if the model treats it as having any."""
+
+    values: pd.Series
+    levels: list[Any] | None
+
+    @property
+    def typical(self) -> Any:
+        """The commonest level, or the median, which every transform in the formula can take."""
+        if self.levels is not None:
+            return self.values.value_counts().idxmax()
+        return self.values.quantile(0.5, interpolation="lower")
+
+
+def plot_effect(
+    fit: Fit,
+    variable: str,
+    by: str | None = None,
+    *,
+    at: Mapping[str, Any] | None = None,
+    xlim: tuple[Any, Any] | None = None,
+    level: float = 0.95,
+    observed: bool = True,
+    ax: Any = None,
+) -> Any:
+    """Draw the fitted mean and its confidence band against one column, over the observed means. Returns the axes.
+
+    Args:
+        variable: A column that the model uses. A factor gets points with intervals.
+        by: A second column, with a curve for each level, or for each quartile of a number.
+        at: Values at which to hold other columns. By default a number is at its median and a factor at its
+            commonest level, and the plot says so.
+        xlim: The range of the curve, which may go past the data.
+        level: The band's coverage.
+        observed: Draw the observed means in bins. Unlike the curve, they are not adjusted for other predictors.
+    """
+    predictors = _predictors(fit)
+    for name in (variable, *([by] if by else []), *(at or {})):
+        if name not in predictors:
+            raise ArgumentError(f"The model does not use a column '{name}'. {suggestion(name, predictors)}")
+    if by == variable:
+        raise ArgumentError(f"by must be another column than '{variable}'.")
+    held = {name: p.typical for name, p in predictors.items() if name not in (variable, by)}
+    held |= {name: value for name, value in (at or {}).items() if name in held}
+    focus, groups = predictors[variable], _groups(predictors[by]) if by else [(None, slice(None))]
+    grid = focus.levels if focus.levels is not None else _range(*(xlim or (focus.values.min(), focus.values.max())))
+    ax = new_figure() if ax is None else ax
+    y, weights = fit.y.to_numpy(), fit.prior_weights.to_numpy()
+    handles = []
+    for number, (value, members) in enumerate(groups):
+        new = held | {variable: grid} | ({by: value} if by else {})
+        offset = new.pop(PER_ROW_ARGUMENTS["offset"].key, None)
+        band = predict(fit, new, "response", interval="confidence", level=level, offset=offset)
+        colour, dodge = COLOURS[number % len(COLOURS)], 0.5 * ((number + 0.5) / len(groups) - 0.5)
+        handles.append(_draw_fitted(ax, focus, grid, band, colour, dodge))
+        if observed:
+            _draw_observed(ax, focus, members, y, weights, colour, dodge)
+    if by:
+        ax.legend(handles, [plain(_shown(value)) for value, _ in groups], title=plain(by), frameon=False)
+    ax.set(
+        xlabel=plain(variable),
+        ylabel=plain(f"{'Probability' if fit.family.is_proportion else 'Mean'} of {outcome_of(fit)}"),
+    )
+    caption = "Held at " + ", ".join(f"{name} = {_shown(value)}" for name, value in held.items()) + ". " if held else ""
+    caption += f"{100 * level:g}% confidence limits." + " Circles are observed means." * observed
+    ax.set_title(plain(textwrap.fill(caption, 80)), size="small", loc="left")
+    return ax
+
+
+def _predictors(fit: Fit) -> dict[str, _Predictor]:
+    design, rows = fit.design, rows_in_memory(fit).rows
+    nodes = [(design.terms.variables[place], v.contrast is not None) for place, v in enumerate(design.variables) if v]
+    nodes += [(node, False) for node in design.recipe.offsets]
+    predictors = {}
+    for name in dict.fromkeys(n for node, _ in nodes for n in names_in(node) if n in design.recipe.bindings.columns):
+        column = vector(rows.table.column(name))
+        values = to_python(column)
+        values = values if rows.kept is None else values.iloc[rows.kept]
+        is_factor = any(has_levels for node, has_levels in nodes if name in names_in(node))
+        is_label = isinstance(column, Factor | Logical)
+        levels = None
+        if is_label or (not isinstance(column, Time) and not missing_in(column).all()):
+            distinct = values.dropna().unique() if is_label or is_factor else values[:10_000].dropna().unique()
+            is_labelled = any(
+                f"({name})" in node.text or f"({name}," in node.text
+                for node, has in nodes
+                if has and "cut(" not in node.text
+            )
+            if is_label or is_labelled or len(distinct) <= 2 or (is_factor and len(distinct) <= _FEW_VALUES):
+                levels = pd.Series(values.dropna().unique()).sort_values().tolist()
+        predictors[name] = _Predictor(values.reset_index(drop=True), levels)
+    return predictors
+
+
+def _groups(by: _Predictor) -> list[tuple[Any, Any]]:
+    """Each curve's value, with the rows whose observed means go with it."""
+    if by.levels is not None:
+        return [(level, (by.values == level).fillna(False).to_numpy(bool)) for level in by.levels]
+    quartiles = by.values.quantile([0.25, 0.5, 0.75], interpolation="lower").drop_duplicates().tolist()
+    nearest = np.argmin([(by.values - value).abs() for value in quartiles], axis=0)
+    return [(value, nearest == place) for place, value in enumerate(quartiles)]
+
+
+def _range(low: Any, high: Any) -> Any:
+    return (
+        np.linspace(low, high, 200)
+        if isinstance(low, int | float | np.number)
+        else pd.date_range(low, high, periods=200)
+    )
+
+
+def _draw_fitted(ax: Any, focus: _Predictor, grid: Sequence[Any], band: pd.DataFrame, colour: str, dodge: float) -> Any:
+    if focus.levels is None:
+        ax.fill_between(grid, band.lwr, band.upr, color=colour, alpha=0.18, linewidth=0)
+        return ax.plot(grid, band.fit, color=colour)[0]
+    places, step = np.arange(len(grid)), len(grid) // 40 + 1
+    ax.vlines(places + dodge, band.lwr, band.upr, color=colour)
+    ax.set_xticks(places[::step], [plain(_shown(level)) for level in grid[::step]], rotation=90 * (len(grid) > 8))
+    ax.set_xlim(-0.5, len(grid) - 0.5)
+    return ax.plot(places + dodge, band.fit, "s", color=colour, markersize=5)[0]
+
+
+def _draw_observed(
+    ax: Any, focus: _Predictor, members: Any, y: Array, weights: Array, colour: str, dodge: float
+) -> None:
+    values = focus.values[members]
+    is_known = values.notna().to_numpy()
+    values, y, weights = values[is_known], y[members][is_known], weights[members][is_known]
+    if not weights.any():
+        return
+    if focus.levels is not None:
+        bins = pd.Index(focus.levels).get_indexer(values)
+        totals, x, means = means_by(bins, weights, bins + dodge + 0.06, y)
+    else:
+        is_time = values.dtype.kind == "M"
+        numbers = (values - pd.Timestamp(0)).dt.total_seconds().to_numpy() if is_time else values.to_numpy(float)
+        totals, x, means = means_by(bins_of(numbers, int(np.clip(np.sqrt(len(y)), 5, 40))), weights, numbers, y)
+        x = pd.to_datetime(x, unit="s") if is_time else x
+    ax.scatter(x, means, s=12 + 50 * totals / totals.max(), facecolors="none", edgecolors=colour, linewidths=0.8)
+
+
+def _shown(value: Any) -> str:
+    return format_number(value, 4) if isinstance(value, float) else label_for(value)

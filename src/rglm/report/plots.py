@@ -1,0 +1,88 @@
+"""Plots of the coefficients and of a classifier's quality."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from rglm.errors import ArgumentError, import_extra
+from rglm.fit import Fit, check_fit
+from rglm.inference.classification import calibration_groups, outcomes_in_memory, roc
+from rglm.inference.wald import Covariance
+from rglm.report.broom import tidy
+from rglm.report.canvas import BLUE, GREY, ORANGE, new_figure, plain
+from rglm.report.scales import scale_of
+
+
+def plot_coefficients(
+    fit: Fit,
+    exponentiate: bool | None = None,
+    level: float = 0.95,
+    conf_method: str = "wald",
+    *,
+    vcov: Covariance = None,
+    ax: Any = None,
+) -> Any:
+    """A forest plot without the intercept. Ratios go on a log axis, by default where the link gives them."""
+    scale = scale_of(check_fit(fit), level)
+    is_ratio = scale.is_ratio if exponentiate is None else exponentiate
+    table = tidy(fit, True, level, is_ratio, conf_method, vcov=vcov)[fit.design.assign >= 0]
+    if table.empty:
+        raise ArgumentError("The model has only an intercept, so there are no effects to draw.")
+    estimates, places = fit.estimates[fit.design.assign >= 0], np.arange(len(table))
+    ax = new_figure(size=(6.4, min(1.4 + 0.28 * len(table), 40))) if ax is None else ax
+    if is_ratio:
+        ticker = import_extra("matplotlib.ticker", "plot")
+        ax.set_xscale("log")
+        ax.xaxis.set(major_formatter=ticker.FormatStrFormatter("%g"), minor_formatter=ticker.NullFormatter())
+    is_finite = np.isfinite(estimates)
+    ax.axvline(1 if is_ratio else 0, color=GREY, linestyle=":")
+    ax.hlines(places[is_finite], table["conf.low"][is_finite], table["conf.high"][is_finite], color=BLUE)
+    ax.plot(table.estimate[is_finite], places[is_finite], "s", color=BLUE, markersize=5)
+    if is_ratio and (span := np.log10(ax.get_xlim()[1] / ax.get_xlim()[0])) < 3:
+        ax.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)) if span > 0.8 else ticker.MaxNLocator(6))
+    is_aliased = fit.solution.aliased[fit.design.assign >= 0]
+    for place in places[~is_finite]:
+        note = "aliased" if is_aliased[place] else "no finite estimate"
+        ax.text(0.5, place, note, color=ORANGE, ha="center", va="center", transform=ax.get_yaxis_transform())
+    ax.set_yticks(places, [plain(term) for term in table.term])
+    what = (scale.effect if scale.is_ratio else "exp(coefficient)") if is_ratio else "coefficient"
+    method = "Wald" if vcov is not None or "wald".startswith(conf_method) else "profile"
+    ax.set(ylim=(len(table) - 0.5, -0.5), xlabel=f"{what.capitalize()}, with {100 * level:g}% {method} interval")
+    return ax
+
+
+def _unit_square(ax: Any) -> Any:
+    ax = new_figure(size=(4.8, 4.8)) if ax is None else ax
+    ax.plot([0, 1], [0, 1], ":", color=GREY)
+    ax.set_aspect("equal")
+    return ax
+
+
+def plot_roc(fit: Fit, newdata: Any = None, *, ax: Any = None) -> Any:
+    """The ROC curve, with its area. Returns the axes."""
+    curve = roc(fit, newdata)
+    # Points that are closer along the curve than a pixel add nothing.
+    along = np.rint(2000 * (curve.specificities - curve.sensitivities))
+    shown = np.flatnonzero(np.diff(along, prepend=-np.inf) + np.diff(along, append=np.inf))
+    ax = _unit_square(ax)
+    ax.plot(1 - curve.specificities[shown], curve.sensitivities[shown], label=f"AUC {curve.auc:.3f}")
+    ax.legend(loc="lower right", frameon=False)
+    ax.set(xlabel="1 - specificity", ylabel="Sensitivity", title="ROC curve")
+    return ax
+
+
+def plot_calibration(fit: Fit, newdata: Any = None, g: int = 10, *, ax: Any = None) -> Any:
+    """Observed against fitted probabilities in `g` groups, with 95% Jeffreys intervals. Returns the axes."""
+    y, mu = outcomes_in_memory(fit, newdata, "A calibration plot")
+    table = calibration_groups(y, mu, g)
+    sizes = table.y0 + table.y1
+    low, high = (special.betaincinv(table.y1 + 0.5, table.y0 + 0.5, tail) for tail in (0.025, 0.975))
+    ax = _unit_square(ax)
+    ax.vlines(table.yhat1 / sizes, low, high, color=BLUE, linewidth=0.9)
+    ax.plot(table.yhat1 / sizes, table.y1 / sizes, "o", color=BLUE, markersize=5)
+    top = min(1.05 * max(high.max(), (table.yhat1 / sizes).max()), 1.02)
+    ax.set(xlabel="Fitted probability", ylabel="Observed proportion", title="Calibration", xlim=(0, top), ylim=(0, top))
+    return ax

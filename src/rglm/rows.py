@@ -1,0 +1,97 @@
+"""A fit's values for each row of a block, worked out only when asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from rglm.arrays import Array
+from rglm.blocks.block import Block, QuadraticForm
+from rglm.families.family import Family
+from rglm.families.working import Working, working
+from rglm.solver.likelihood import row_eta
+from rglm.solver.solution import Solution
+
+T = TypeVar("T")
+
+
+class remembered(Generic[T]):
+    """`functools.cached_property`, without the lock that in Python 3.11 makes all threads take turns."""
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self.compute, self.__doc__ = compute, compute.__doc__
+
+    def __get__(self, instance: Any, owner: type | None = None) -> T:
+        if instance is None:
+            return self  # type: ignore[return-value]
+        value = vars(instance)[self.compute.__name__] = self.compute(instance)
+        return value
+
+
+class RowValues:
+    def __init__(
+        self, family: Family, solution: Solution, block: Block, variance_of_eta: QuadraticForm | None = None
+    ) -> None:
+        self.family, self.solution, self.block = family, solution, block
+        self.variance_of_eta = variance_of_eta or QuadraticForm(solution.covariance_root, solution.is_delicate)
+
+    @remembered
+    def eta(self) -> Array:
+        return self.solution.eta_of_fitted(self.block)
+
+    @remembered
+    def mu(self) -> Array:
+        return self.family.link.linkinv(self.eta)
+
+    @remembered
+    def _unweighted(self) -> Working:
+        return working(self.family, self.block.y, self.eta)
+
+    def _weighted(self, values: Array) -> Array:
+        weights = self.block.weights
+        return values if weights is None else np.where(weights > 0, weights * values, 0)
+
+    @remembered
+    def final_weight(self) -> Array:
+        return self._weighted(self._unweighted.weight)
+
+    @remembered
+    def weight(self) -> Array:
+        """The working weight of the last solve, which is R's. A separated row has none."""
+        family, block, solution = self.family, self.block, self.solution
+        if family.has_steady_weights and not solution.divergence:
+            return block.prior_weights
+        weight = self._weighted(working(family, block.y, row_eta(family, block, solution.weighted_at)).weight)
+        return np.where(np.isinf(self.eta), 0, weight) if solution.divergence else weight
+
+    @remembered
+    def working_residual(self) -> Array:
+        return self._unweighted.score / self._unweighted.weight
+
+    @remembered
+    def score(self) -> Array:
+        """The working weight times the working residual."""
+        return np.where(self.weight > 0, self.weight * self.working_residual, self._weighted(self._unweighted.score))
+
+    @remembered
+    def response_residual(self) -> Array:
+        return self.block.y - self.mu
+
+    @remembered
+    def deviance_residual(self) -> Array:
+        return np.copysign(np.sqrt(np.maximum(self._weighted(self._unweighted.deviance), 0)), self.response_residual)
+
+    @remembered
+    def pearson_residual(self) -> Array:
+        score, weight = self._unweighted.score, self._unweighted.weight
+        squared = np.where(score == 0, 0, score**2 / weight)
+        return np.copysign(np.sqrt(self._weighted(squared)), self.response_residual)
+
+    @remembered
+    def leverage(self) -> Array:
+        """A separated row's depends on the direction of divergence, so it is NaN."""
+        leverage = self.weight * self.variance_of_eta(self.block)
+        leverage[leverage > 1 - 1e-10] = 1
+        return np.where(np.isinf(self.eta), np.nan, leverage) if self.solution.divergence else leverage

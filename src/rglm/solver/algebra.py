@@ -1,0 +1,68 @@
+"""The triangular root R of X'WX = R'R: by Cholesky where that is accurate, and otherwise by QR of the rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.linalg import lapack
+
+from rglm.arrays import Array
+from rglm.blocks.block import Block
+from rglm.blocks.source import Source
+
+Weights = Callable[[Block], Array]
+
+
+def cholesky(gram: Array) -> Array | None:
+    root, failed = lapack.dpotrf(gram)
+    return None if failed or not np.isfinite(root.trace()) else root
+
+
+def condition(gram: Array, root: Array) -> float:
+    """LAPACK's estimate of the condition number of the Gram matrix, scaled to a unit diagonal."""
+    scale = gram.diagonal() ** -0.5
+    reciprocal, _ = lapack.dpocon(root * scale, (np.abs(gram) @ scale * scale).max())
+    return 1 / reciprocal if reciprocal > 0 else np.inf
+
+
+def is_accurate(gram: Array, root: Array | None) -> bool:
+    """Whether Cholesky gives QR's digits. With hundreds of levels the estimate is pessimistic and QR is dear."""
+    return root is not None and condition(gram, root) <= 1e7 * min(max(1, (len(gram) / 30) ** 2), 1e3)
+
+
+def triangle(rows: Array) -> Array:
+    """R from the QR decomposition, square even if there are few rows."""
+    width = rows.shape[1]
+    root = np.zeros((width, width))
+    if len(rows):
+        root[: len(rows)] = np.linalg.qr(rows, mode="r")
+    return root
+
+
+def stack_triangles(upper: Array, lower: Array) -> Array:
+    return triangle(np.vstack([upper, lower]))
+
+
+def root_by_qr(source: Source, weights: Weights) -> Array:
+    return source.reduce(lambda block: triangle((block.matrix() * np.sqrt(weights(block))).T), stack_triangles)
+
+
+def gram_of(source: Source, weights: Weights) -> Array:
+    return source.reduce(lambda block: block.products(weights(block), block.y)).gram()
+
+
+def accurate_root(gram: Array, source: Source, weights: Weights) -> Array:
+    root = cholesky(gram)
+    return root if root is not None and is_accurate(gram, root) else root_by_qr(source, weights)
+
+
+def solve_with(root: Array, vector: Array) -> Array:
+    """(R'R)^-1 v."""
+    return lapack.dpotrs(root, vector)[0]
+
+
+def inverse_of(root: Array) -> Array:
+    """R^-1, which is a root of the covariance matrix."""
+    inverse, singular = lapack.dtrtri(root)
+    return np.full_like(root, np.nan) if singular else inverse

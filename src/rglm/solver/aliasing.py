@@ -1,0 +1,181 @@
+"""Which columns the rows can tell apart, and a well-conditioned basis for those that they can."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg
+
+from rglm.arrays import EPS, Array
+from rglm.blocks.block import Block
+from rglm.blocks.layout import Layout
+from rglm.blocks.source import Source, add_each
+from rglm.solver.algebra import cholesky, is_accurate, root_by_qr
+
+R_TOLERANCE = 1e-11  # R drops a column whose residual on earlier ones is under this share of its length
+_NOMINATION = 1e-7  # X'WX sees only squares, so a pivot under this is settled on the rows
+
+
+@dataclass(frozen=True, eq=False)
+class NullSpace:
+    """Directions of theta that change no row's linear predictor: one for each column that was dropped."""
+
+    columns: Array
+    directions: Array
+    noise: Array  # for each direction, the most that rounding could make of a row's product with it
+
+    @cached_property
+    def _blend(self) -> Array:
+        """One generic direction tests a row against all of them at once."""
+        return self.directions @ (np.random.default_rng(0).uniform(1, 2, len(self.noise)) / self.noise)
+
+    def moves_rows(self, block: Block) -> Array:
+        """Which rows the data cannot estimate."""
+        return np.abs(block.times(self._blend)) > 2 * np.sqrt(len(self.noise))
+
+    def loadings(self, functions: Array) -> Array:
+        """How linear functions of theta move along each direction, with rounding set to zero."""
+        loadings = functions @ self.directions
+        return np.where(np.abs(loadings) > 1e-8 * (np.abs(functions) @ np.abs(self.directions)), loadings, 0)
+
+    def without(self, columns: Array) -> NullSpace:
+        kept = ~np.isin(self.columns, columns)
+        return NullSpace(self.columns[kept], self.directions[:, kept], self.noise[kept])
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """The columns that the solver works on. With a `root` they are made orthonormal first, which is the slow route."""
+
+    layout: Layout
+    kept: Array
+    null: NullSpace | None = None
+    root: Array | None = None
+
+    @property
+    def is_plain(self) -> bool:
+        return self.null is None and self.root is None
+
+    def view(self, block: Block) -> Block:
+        if self.root is not None:
+            rows = block.matrix()[self.kept]
+            return block.with_columns(linalg.solve_triangular(self.root, rows, trans="T", check_finite=False))
+        return block if self.null is None else block.select(self.kept)
+
+    def of(self, source: Source) -> Source:
+        return source if self.is_plain else source.map(self.view, keep=False)
+
+    def lift(self, values: Array) -> Array:
+        """From coefficients on this basis to theta."""
+        if self.is_plain:
+            return values
+        theta = np.zeros((self.layout.width, *values.shape[1:]))
+        theta[self.kept] = (
+            values if self.root is None else linalg.solve_triangular(self.root, values, check_finite=False)
+        )
+        return theta
+
+
+def is_plainly_sound(layout: Layout, gram: Array, root: Array | None) -> bool:
+    """The quick test that nearly every fit passes: no column comes close to being aliased."""
+    if root is None or not is_accurate(gram, root):
+        return False
+    return bool((root.diagonal() > 100 * R_TOLERANCE * _uncentred_lengths(layout, gram)).all())
+
+
+def find_basis(source: Source) -> Basis:
+    """Go from left to right, as R does, and drop each column that the earlier ones reproduce."""
+    products = source.reduce(lambda block: block.products(block.prior_weights, block.y))
+    layout, gram = products.layout, products.gram()
+    lengths = _Lengths(np.sqrt(gram.diagonal()), _uncentred_lengths(layout, gram))
+    kept, directions, root = _by_cholesky(source, gram, lengths) or _by_qr(source, lengths)
+    dropped = np.setdiff1d(np.arange(layout.width), kept)
+    if not len(dropped):
+        return Basis(layout, kept, None, root)
+    sizes = np.abs(directions) * lengths.stored[:, None]
+    is_rounding = sizes < 1e-10 * sizes.sum(axis=0)
+    is_rounding[dropped, np.arange(len(dropped))] = False
+    weight = source.reduce(lambda block: float(block.prior_weights.sum())) or 1
+    noise = np.maximum(1e-8 * sizes.sum(axis=0), 100 * lengths.threshold(directions, dropped)) / np.sqrt(weight)
+    null = NullSpace(dropped, np.where(is_rounding, 0, directions), np.maximum(noise, 1e-150))
+    return Basis(layout, kept, null, root if len(kept) else None)
+
+
+@dataclass(frozen=True)
+class _Lengths:
+    stored: Array
+    uncentred: Array
+
+    def threshold(self, directions: Array, columns: Array | int) -> Array:
+        """R's, or the rounding in the sum that reproduces the column, which hides `end - start` from R."""
+        rounding = EPS * np.maximum(50 * self.stored, self.uncentred) @ np.abs(directions)
+        return np.maximum(R_TOLERANCE * self.uncentred[columns], rounding)
+
+
+def _uncentred_lengths(layout: Layout, gram: Array) -> Array:
+    if layout.centres is None:
+        return np.sqrt(gram.diagonal())
+    return np.sqrt(np.abs(gram.diagonal() + layout.centres * (2 * gram[0] + layout.centres * gram[0, 0])))
+
+
+def _by_cholesky(source: Source, gram: Array, lengths: _Lengths) -> tuple[Array, Array, None] | None:
+    """Settles exact aliasing in an otherwise well-conditioned design, with no dense dummies."""
+    width = len(gram)
+    present = np.flatnonzero(lengths.stored > 0)
+    if not len(present):
+        return present, np.eye(width), None
+    scale = lengths.stored[present]
+    # The ridge carries Cholesky past an aliased column and leaves a tiny pivot there.
+    ridged = cholesky(gram[np.ix_(present, present)] / np.outer(scale, scale) + 1e-12 * np.eye(len(present)))
+    if ridged is None:
+        return None
+    pivots = ridged.diagonal()
+    kept = present[(pivots**2 > _NOMINATION) & (pivots * scale > 100 * R_TOLERANCE * lengths.uncentred[present])]
+    root = cholesky(gram[np.ix_(kept, kept)]) if len(kept) else None
+    if root is None or not is_accurate(gram[np.ix_(kept, kept)], root):
+        return None
+
+    dropped = np.setdiff1d(np.arange(width), kept)
+    directions = np.eye(width)[:, dropped]
+    doubtful = np.flatnonzero(np.isin(dropped, present))
+    if not len(doubtful):
+        return kept, directions, None
+
+    def subtract_earlier(products: Array) -> Array:
+        """Regress on the earlier kept columns, and return the sums of squares that they explain."""
+        effects = linalg.solve_triangular(root, products[kept], trans="T") * (kept[:, None] < dropped[doubtful])
+        directions[np.ix_(kept, doubtful)] -= linalg.solve_triangular(root, effects)
+        return (effects**2).sum(axis=0)
+
+    def residual_sums(block: Block) -> tuple[Array, Array]:
+        squares, products = [], []
+        for residual in map(block.times, directions[:, doubtful].T):
+            squares.append(np.dot(block.prior_weights, residual**2))
+            products.append(block.products(None, block.prior_weights * residual).vector())
+        return np.array(squares), np.column_stack(products)
+
+    subtract_earlier(gram[:, dropped[doubtful]])
+    squares, products = source.reduce(residual_sums, add_each)
+    left_over = squares - subtract_earlier(products)
+    is_confirmed = left_over <= lengths.threshold(directions[:, doubtful], dropped[doubtful]) ** 2
+    return (kept, directions, None) if is_confirmed.all() else None
+
+
+def _by_qr(source: Source, lengths: _Lengths) -> tuple[Array, Array, Array]:
+    root = root_by_qr(source, lambda block: block.prior_weights)
+    width = len(root)
+    kept: list[int] = []
+    directions = []
+    for column in range(width):
+        rank, direction = len(kept), np.zeros(width)
+        direction[column] = 1
+        if kept:
+            direction[kept] = -linalg.solve_triangular(root[:rank, :rank], root[:rank, rank])
+        if abs(root[rank, rank]) > lengths.threshold(direction, column):
+            kept.append(column)
+        else:
+            directions.append(direction)
+            root = linalg.qr_delete(np.eye(width), root, rank, which="col")[1]
+    return np.array(kept, int), np.array(directions).reshape(-1, width).T, root[: len(kept)]

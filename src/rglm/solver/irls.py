@@ -1,0 +1,90 @@
+"""The one IRLS loop, and its two rules for moving and stopping: R's, and a careful one for when R's fails."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from rglm.arrays import Array
+from rglm.printing.numbers import format_number
+from rglm.solver.algebra import solve_with
+from rglm.solver.likelihood import Likelihood, Point
+
+
+@dataclass(frozen=True)
+class Run:
+    point: Point
+    weighted_at: Point  # R takes its covariance from the weights of the last solve, one step behind
+    root: Array | None
+    iterations: int
+    converged: bool
+
+
+class Rule(Protocol):
+    def move(self, likelihood: Likelihood, here: Point, step: Array) -> tuple[Point | None, bool]:
+        """The next point, or None if there is no way on, and whether the iteration has converged."""
+
+
+def iterate(likelihood: Likelihood, start: Point, rule: Rule, most: int, trace_from: int | None = None) -> Run:
+    previous = here = start
+    root, iterations, converged = None, 0, False
+    keeps_root = likelihood.family.has_steady_weights and isinstance(rule, RsRule)
+    while iterations < most and not converged:
+        if root is None or not keeps_root:
+            root = likelihood.root(here)
+        if root is None:
+            break
+        there, converged = rule.move(likelihood, here, solve_with(root, here.score))
+        if there is None:
+            break
+        previous, here, iterations = here, there, iterations + 1
+        if trace_from is not None:
+            print(f"Deviance = {format_number(here.deviance)} Iterations - {trace_from + iterations}")
+    return Run(here, previous, root, iterations, converged)
+
+
+@dataclass(frozen=True)
+class RsRule:
+    """Full steps until the deviance stops changing. It gives up at the first sign of trouble."""
+
+    epsilon: float
+
+    def move(self, likelihood: Likelihood, here: Point, step: Array) -> tuple[Point | None, bool]:
+        # The fall in deviance can be foreseen, and the last pass needs no X'WX.
+        looks_last = not here.is_start and step @ here.score < 1.5 * self._tolerance(here)
+        needs_gram = not (looks_last or likelihood.family.has_steady_weights)
+        there = likelihood.at(here.theta + step, needs_gram, probe=step if looks_last else None)
+        if not there.is_valid:
+            return None, False
+        if abs(there.deviance - here.deviance) < self._tolerance(there):
+            return there, True
+        has_risen = there.objective > here.objective + self._tolerance(here) and not here.is_start
+        return None if has_risen else there, False
+
+    def _tolerance(self, point: Point) -> float:
+        return self.epsilon * (abs(point.deviance) + 0.1)
+
+
+@dataclass(frozen=True)
+class CarefulRule:
+    """Halve each step until it lowers the objective, and stop once a step is negligible."""
+
+    negligible: float  # as a fall in deviance
+    rounding: float  # a foreseen fall of this size may be lost in rounding
+
+    def move(self, likelihood: Likelihood, here: Point, step: Array) -> tuple[Point | None, bool]:
+        foreseen = step @ here.score
+        if not np.isfinite(foreseen):
+            return None, False
+        is_last = foreseen <= self.negligible
+        for halvings in range(1 if is_last else 60):
+            there = likelihood.at(here.theta + step / 2**halvings, gram=halvings == 0 and not is_last)
+            if not there.is_valid:
+                continue
+            if there.objective < here.objective - 0.1 * foreseen / 2**halvings:
+                return there, is_last
+            if is_last or foreseen <= self.rounding:
+                return there if halvings == 0 else None, True
+        return None, is_last

@@ -1,0 +1,148 @@
+"""One pass over the rows: the deviance, its slope and its curvature at some coefficients."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from rglm.arrays import Array
+from rglm.blocks.block import Block
+from rglm.blocks.products import Products
+from rglm.blocks.source import Source, add_each
+from rglm.families.family import Family
+from rglm.families.links import REAL
+from rglm.families.working import Working, gap_to_edge, limit_side, observed_weight, starting_eta, working
+from rglm.solver.algebra import accurate_root, cholesky, root_by_qr
+
+
+@dataclass(eq=False)
+class Point:
+    """Where the iteration stands. At the start it has only a mean for each row, and `theta` is zero."""
+
+    theta: Array
+    deviance: float
+    objective: float  # the deviance with any penalty
+    score: Array
+    gram: Array | None
+    is_start: bool = False
+    unsettled: tuple[int, int] | None = None  # rows that the probing step sent towards infinity, and towards an edge
+
+    @property
+    def is_valid(self) -> bool:
+        return bool(np.isfinite(self.objective + self.score.sum()))
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    source: Source
+    family: Family
+    is_observed: bool = False  # curvature by observed information (Newton) instead of expected (Fisher)
+    barrier: float = 0.0  # the strength of a log barrier at the edges of the valid range
+
+    @cached_property
+    def may_drift(self) -> bool:
+        """Whether the maximum could lie at an edge, or at an infinity that separation does not account for."""
+        family, link = self.family, self.family.link
+        has_pole = family.reachable_means == REAL and not family.is_canonical
+        return bool(family.edges) or has_pole or not link.is_built_in or link.mu_range != family.mu_range
+
+    def at(self, theta: Array | None, gram: bool = True, probe: Array | None = None) -> Point:
+        """Evaluate at `theta`, or at the starting means. A `probe` is a step to be examined row by row."""
+
+        def sums(block: Block) -> tuple[float, float, Products, int, int]:
+            eta = row_eta(self.family, block, theta)
+            rows = working(self.family, block.y, eta, block.weights)
+            penalty, score = self._penalised(block, eta, rows.score)
+            if theta is None:
+                score = score + rows.weight * (eta if block.offset is None else eta - block.offset)
+            products = block.products(self._curvature(block, eta, rows) if gram else None, score)
+            unsettled = (0, 0) if probe is None else self._unsettled(block, eta, rows, probe)
+            return float(rows.deviance.sum()), penalty, products, *unsettled
+
+        deviance, penalty, products, running, drifting = self.source.reduce(sums, add_each)
+        return Point(
+            np.zeros(products.layout.width) if theta is None else theta,
+            deviance,
+            deviance + penalty,
+            products.vector(),
+            products.gram() if gram else None,
+            is_start=theta is None,
+            unsettled=None if probe is None else (running, drifting),
+        )
+
+    def root(self, point: Point) -> Array | None:
+        """A root of the curvature that is good enough to step with, since the next step corrects its errors."""
+        gram = self._gram(point)
+        root = cholesky(gram)
+        if root is not None and (root.diagonal() ** 2 > 1e-11 * gram.diagonal()).all():
+            return root
+        if not np.isfinite(gram).all():
+            return None
+        root = root_by_qr(self.source, lambda block: self._positive_curvature(block, point))
+        return root if root.diagonal().all() else None
+
+    def final_root(self, point: Point) -> Array:
+        """A root that is accurate enough for standard errors."""
+        return accurate_root(self._gram(point), self.source, lambda block: self._positive_curvature(block, point))
+
+    def _gram(self, point: Point) -> Array:
+        if point.gram is None:
+            point.gram = self.at(point.theta).gram
+        assert point.gram is not None
+        return point.gram
+
+    def _penalised(self, block: Block, eta: Array, score: Array) -> tuple[float, Array]:
+        family, penalty = self.family, 0.0
+        if family.deviance_at_zero:
+            is_zero = block.y == 0
+            penalty += np.dot(block.prior_weights[is_zero], family.deviance_at_zero(family.link.linkinv(eta[is_zero])))
+        for edge, inward in family.edges:
+            gap = inward * (eta - edge)
+            if not gap.min(initial=np.inf) > 0:
+                return np.inf, score
+            if self.barrier:
+                penalty -= 2 * self.barrier * np.log(gap).sum()
+                score = score + self.barrier * inward / gap
+        return penalty, score
+
+    def _curvature(self, block: Block, eta: Array, rows: Working) -> Array:
+        family = self.family
+        is_newton = self.is_observed and not family.is_canonical
+        weight = observed_weight(family, block.y, eta, block.weights) if is_newton else rows.weight
+        for edge, _ in family.edges if self.barrier else ():
+            weight = weight + self.barrier / (eta - edge) ** 2
+        return weight
+
+    def _positive_curvature(self, block: Block, point: Point) -> Array:
+        """Where the likelihood is not concave, rows that curve the wrong way keep a little of Fisher's weight."""
+        eta = row_eta(self.family, block, None if point.is_start else point.theta)
+        rows = working(self.family, block.y, eta, block.weights)
+        weight = self._curvature(block, eta, rows)
+        return np.where(weight > 0, weight, 0.1 * rows.weight)
+
+    def _unsettled(self, block: Block, eta: Array, rows: Working, step: Array) -> tuple[int, int]:
+        """If no row at the end of the response's range moves by much of its working residual, none is separated."""
+        family = self.family
+        if not family.asymptotes and not self.may_drift:
+            return 0, 0
+        change = block.times(step)
+        running = np.flatnonzero(change * rows.weight / rows.score > 0.1) if family.asymptotes else np.arange(0)
+        drifting = 0
+        if family.edges:
+            drifting = np.count_nonzero(np.abs(change) > 0.02 * gap_to_edge(family, eta))
+        elif self.may_drift:
+            growth = working(family, block.y, eta + change, block.weights).weight / rows.weight
+            drifting = np.count_nonzero((np.abs(growth - 1) > 0.05) & (limit_side(family, block.y) == 0))
+        return int(np.count_nonzero(limit_side(family, block.y[running]))) if len(running) else 0, int(drifting)
+
+
+def row_eta(family: Family, block: Block, theta: Array | None) -> Array:
+    """The linear predictor at `theta`, or else where the iteration starts."""
+    if theta is not None:
+        return block.eta(theta)
+    if block.start is not None:
+        return block.start
+    trials = block.weights if block.trials is None else block.trials
+    return starting_eta(family, block.y, 1.0 if trials is None else trials)

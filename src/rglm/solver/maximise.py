@@ -1,0 +1,163 @@
+"""Reaching the true maximum: R's path first, and a careful one on evidence that R's has gone wrong."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from rglm.arrays import Array
+from rglm.solver.algebra import inverse_of, solve_with
+from rglm.solver.control import Control
+from rglm.solver.irls import CarefulRule, RsRule, Run, iterate
+from rglm.solver.likelihood import Likelihood, Point
+from rglm.solver.starts import neutral_start
+from rglm.solver.totals import Totals
+
+R_MAXIT = 25
+_CLOSE_ENOUGH = 0.01  # of a standard error; R's ordinary fits stop within 0.004
+_BARRIERS = (1e-2, 1e-4, 1e-6, 1e-8, 1e-10)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Where a run ended, and what can be said for that point."""
+
+    run: Run
+    covariance_root: Array | None = None
+    next_step: Array | None = None
+    is_certified: bool = False  # no rows are separated
+    is_drifting: bool = False
+    on_boundary: bool = False
+
+    @property
+    def point(self) -> Point:
+        return self.run.point
+
+    @cached_property
+    def errors(self) -> Array:
+        assert self.covariance_root is not None
+        return np.sqrt(np.einsum("ij,ij->i", self.covariance_root, self.covariance_root))
+
+    @property
+    def is_maximum(self) -> bool:
+        return self.covariance_root is not None and (self.on_boundary or not self.is_drifting)
+
+
+@dataclass(frozen=True)
+class Maximiser:
+    likelihood: Likelihood
+    totals: Totals
+    control: Control
+
+    def follow_r(self, start: Point) -> Estimate:
+        most = min(self.control.maxit, R_MAXIT) if start.is_valid else 0
+        return self._examine(iterate(self.likelihood, start, RsRule(self.control.epsilon), most, self._trace_from(0)))
+
+    def is_ordinary(self, estimate: Estimate) -> bool:
+        """Whether R's stopping point is the maximum, for all practical purposes."""
+        if not (estimate.is_maximum and estimate.is_certified):
+            return False
+        family = self.likelihood.family
+        if family.is_canonical and family.has_steady_weights:  # least squares is exact after one step
+            return True
+        if self._has_units and estimate.point.deviance < 1e-6:  # the 0.1 in R's rule decided the stop
+            return False
+        return self._is_close(estimate, estimate.next_step)
+
+    def go_carefully(self, first: Estimate) -> Estimate:
+        """Newton's method with step halving and, if that runs into an edge, a barrier. R's digits stand if they hold."""
+        neutral = neutral_start(self.likelihood, len(first.point.theta))
+        starts = [point for point in (first.point, neutral) if point and point.is_valid and not point.is_start]
+        if not starts:
+            return first
+        used, edges = first.run.iterations, self.likelihood.family.edges
+        start = min(starts, key=lambda point: point.objective)
+        most = min(self.control.maxit - used, R_MAXIT if edges else self.control.maxit)
+        careful = self._finish(self.descend(replace(self.likelihood, is_observed=True), start.theta, used, most))
+        if edges and neutral and not careful.is_maximum:
+            careful = self._along_barriers(neutral, used)
+        return first if self._agree(first, careful) else careful
+
+    def descend(self, likelihood: Likelihood, theta: Array, used: int, most: int) -> Run:
+        """Go downhill until the step is under a millionth of a standard error."""
+        here, limit = likelihood.at(theta), used + most
+        while True:  # where the deviance has units, the standard errors shrink with it
+            unit = self._unit(here)
+            negligible = max(1e-12 * unit, 0.01 * likelihood.barrier, 1e-28 * self._magnitude)
+            rounding = 1e-13 * abs(here.objective) + 1e-15 * np.sqrt(abs(here.deviance) * self._magnitude)
+            rule = CarefulRule(negligible, rounding + 1e-15 * self._magnitude * (not likelihood.family.is_canonical))
+            run = iterate(likelihood, here, rule, limit - used, self._trace_from(used))
+            here, used = run.point, used + run.iterations
+            if not run.converged or self._unit(here) >= 0.1 * unit:
+                return replace(run, iterations=used)
+
+    def _along_barriers(self, start: Point, used: int) -> Estimate:
+        """A fading barrier leads to the maximum even where that lies on an edge."""
+        theta, unit = start.theta, self._unit(start)
+        for strength in _BARRIERS:
+            likelihood = replace(self.likelihood, is_observed=True, barrier=strength * unit)
+            run = self.descend(likelihood, theta, used, self.control.maxit)
+            if not run.converged:
+                return Estimate(run)
+            theta, last_move, used = run.point.theta, run.point.theta - theta, run.iterations
+            unit = min(unit, self._unit(run.point)) or unit
+        estimate = self._finish(run)
+        # Rows that lie on the edge close in on it whenever the barrier weakens.
+        unsettled = self.likelihood.at(theta, gram=False, probe=last_move).unsettled
+        return replace(estimate, is_drifting=False, on_boundary=bool(unsettled and unsettled[1]))
+
+    def _finish(self, run: Run) -> Estimate:
+        """Take the covariance from the expected information at the estimate itself."""
+        point = self.likelihood.at(run.point.theta)
+        return self._examine(replace(run, point=point, weighted_at=point))
+
+    def _examine(self, run: Run) -> Estimate:
+        if not run.converged:
+            return Estimate(run)
+        likelihood, point = self.likelihood, run.point
+        steady = likelihood.family.has_steady_weights and run.weighted_at.gram is None and run.root is not None
+        root = run.root if steady else likelihood.final_root(run.weighted_at)
+        assert root is not None
+        step, covariance_root = solve_with(root, point.score), inverse_of(root)
+        if not np.isfinite(step.sum() + covariance_root.sum()):
+            return Estimate(run)
+        if point.unsettled is None:
+            point = likelihood.at(point.theta, gram=False, probe=step)
+        running, drifting = point.unsettled or (0, 0)
+        # Where weights have all but vanished, so has the evidence in the step.
+        is_informative = (root.diagonal() ** 2 > 1e-10 * np.einsum("ij,ij->j", root, root)).all()
+        is_certified = not likelihood.family.asymptotes or (not running and bool(is_informative))
+        return Estimate(run, covariance_root, step, is_certified, is_drifting=drifting > 0)
+
+    def _agree(self, first: Estimate, careful: Estimate) -> bool:
+        if first.covariance_root is None or not careful.is_maximum or careful.on_boundary:
+            return False
+        same_errors = np.allclose(first.errors, careful.errors, rtol=0.003, atol=0)
+        return same_errors and self._is_close(careful, careful.point.theta - first.point.theta)
+
+    def _is_close(self, estimate: Estimate, step: Array | None) -> bool:
+        assert step is not None
+        return bool((np.abs(step) <= _CLOSE_ENOUGH * np.sqrt(self._unit(estimate.point)) * estimate.errors).all())
+
+    def _unit(self, point: Point) -> float:
+        """The dispersion, roughly: the fall in deviance that one standard error is worth."""
+        if not self._has_units:
+            return self.likelihood.family.dispersion or 1.0
+        return max(point.deviance, 0.0) / max(self.totals.rows - len(point.theta), 1)
+
+    @cached_property
+    def _has_units(self) -> bool:
+        """Under half an event in all means that the weights or the counts are on a scale of their own."""
+        return self.likelihood.family.dispersion is None or 0 < self.totals.response < 0.5
+
+    @cached_property
+    def _magnitude(self) -> float:
+        """The size of the terms that cancel in the deviance, which sets its rounding error."""
+        mean = np.array([self.totals.mean])
+        magnitude = self.totals.weight * mean**2 / np.abs(self.likelihood.family.variance(mean))
+        return float(magnitude[0]) if np.isfinite(magnitude[0]) else self.totals.weight
+
+    def _trace_from(self, used: int) -> int | None:
+        return used if self.control.trace else None

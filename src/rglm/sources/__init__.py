@@ -1,0 +1,1 @@
+"""Who holds the rows: memory and threads, or Dask's partitions."""

@@ -1,0 +1,126 @@
+"""Choosing the source for the user's data."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from rglm.arrays import Array
+from rglm.blocks.block import Block
+from rglm.design.design import Design, learn_design
+from rglm.design.memory import Memory
+from rglm.design.recipe import PER_ROW_ARGUMENTS, Recipe, make_recipe, with_values
+from rglm.design.table import Table, as_table
+from rglm.design.terms import Terms, terms_of
+from rglm.errors import ArgumentError
+from rglm.families.family import Family
+from rglm.sources.memory import MemorySource
+
+if TYPE_CHECKING:
+    from rglm.sources.partitions import PartitionedSource
+
+Holder: TypeAlias = "MemorySource | PartitionedSource"
+
+
+def is_dask(data: Any) -> bool:
+    return type(data).__module__.startswith("dask")
+
+
+def outline(data: Any) -> Table:
+    """The data as a table or, for a Dask frame, only its columns."""
+    return as_table(data._meta if is_dask(data) else data)
+
+
+def open_data(
+    formula: str,
+    data: Any,
+    family: Family | None,
+    outside: Mapping[str, Any],
+    per_row: Mapping[str, Any],
+    **options: Any,
+) -> tuple[Design, Holder]:
+    """Learn a design from the data, and hold their rows."""
+    if is_dask(data):
+        data, per_row = _as_columns(data, per_row)
+    table = None if data is None else outline(data)
+    terms: Terms = terms_of(formula, [] if table is None else [name for name in table.names if name not in _HIDDEN])
+    recipe, table = make_recipe(terms, table, outside, per_row=per_row, **options)
+    return _open_partitions(recipe, data, family) if is_dask(data) else _open_table(recipe, table, family)
+
+
+def _open_table(recipe: Recipe, table: Table, family: Family | None) -> tuple[Design, Holder]:
+    design, encoder = learn_design(recipe, table, family, Memory())
+    return design, MemorySource.of(encoder, design.layout, keep=family is not None)
+
+
+def _open_partitions(recipe: Recipe, frame: Any, family: Family | None) -> tuple[Design, Holder]:
+    from rglm.sources.partitions import PartitionedSource, learn_from_partitions
+
+    design = learn_from_partitions(recipe, frame, family)
+    return design, PartitionedSource.of(frame, design, family)
+
+
+_HIDDEN = {node.key for node in PER_ROW_ARGUMENTS.values()}
+
+
+def _as_columns(frame: Any, per_row: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
+    settled = dict(per_row)
+    for name, given in per_row.items():
+        if is_dask(given):
+            frame, settled[name] = frame.assign(**{PER_ROW_ARGUMENTS[name].key: given}), PER_ROW_ARGUMENTS[name]
+        elif hasattr(given, "__len__") and not isinstance(given, str):
+            raise ArgumentError(
+                f"With a Dask frame, give {name} as text, such as a column's name, or as a Dask Series."
+            )
+    return frame, settled
+
+
+def open_new(design: Design, data: Any, family: Family | None = None, offset: Any = None) -> Holder:
+    """Hold new rows. Their response is read only if there is a family to read it for."""
+    hidden, own = PER_ROW_ARGUMENTS["offset"], design.recipe.arguments.get("offset")
+    was_values = own is not None and own.text == hidden.text
+    if was_values and offset is None:
+        raise ArgumentError(
+            "The offset was given as values, so it cannot be worked out for new rows. "
+            "Pass offset=... for them, or fit with the offset as text, such as offset='log(exposure)'."
+        )
+    if offset is not None and not was_values:
+        raise ArgumentError("offset= is only for a fit whose offset was given as values. Others use the new data.")
+    if is_dask(data):
+        from rglm.sources.partitions import PartitionedSource
+
+        return PartitionedSource.of(_as_columns(data, {"offset": offset})[0], design, family, "new")
+    table = as_table(data, recycles=True)
+    table = with_values(table, hidden, offset, "offset") if was_values else table
+    return MemorySource.of(design.encode(table, family, "new"), design.layout, keep=False)
+
+
+def per_row(
+    source: Holder, function: Callable[[Block], Array], columns: Sequence[str] | None = None, padded: bool = True
+) -> Any:
+    """A Series, or given `columns` a DataFrame, labelled as the data were. It is lazy if they were."""
+
+    def labelled(part: MemorySource) -> pd.Series | pd.DataFrame:
+        values = part.collect(function)
+        values, index = part.rows.pad(values) if padded else values, part.rows.index(padded).view()
+        if columns is None:
+            return pd.Series(values, index, copy=False)
+        return pd.DataFrame(values.T, index, list(columns), copy=False)
+
+    return source.tabulate(labelled)
+
+
+def matrix_of(design: Design, source: Holder) -> Any:
+    """The model matrix, built again from the data because centring would leave rounding in it."""
+    layout = design.plan.layout
+
+    def of_part(part: MemorySource) -> pd.DataFrame:
+        uncentred = MemorySource.of(design.encode(part.data, None), layout, keep=False)
+        return per_row(replace(uncentred, rows=part.rows), Block.matrix, list(design.names), padded=False)
+
+    with np.errstate(all="ignore"):
+        return source.tabulate(of_part)
