@@ -56,12 +56,23 @@ from rglm.report.effect_plots import plot_effect
 from rglm.report.interpret import interpret
 from rglm.report.kable import kable
 from rglm.report.plots import plot_calibration, plot_coefficients, plot_roc
+from rglm.report.side_by_side import regression_table
 from rglm.report.summary import summary
 from rglm.solver.control import glm_control
 
 __version__ = "0.1.0"
 
 coefficients, fitted_values, resid, predict_glm = coef, fitted, residuals, predict
+
+
+def __getattr__(name: str) -> object:
+    """The scikit-learn estimators load on first use, since scikit-learn is an extra."""
+    if name not in ("GLMClassifier", "GLMRegressor"):
+        raise AttributeError(f"module 'rglm' has no attribute '{name}'")
+    from rglm.interop import sklearn
+
+    return getattr(sklearn, name)
+
 
 __all__ = [
     "AIC",
@@ -145,6 +156,7 @@ __all__ = [
     "quasibinomial",
     "quasipoisson",
     "read_table",
+    "regression_table",
     "relevel",
     "resid",
     "residuals",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -76,11 +76,6 @@ _INVERSE_GAUSSIAN = Family(
 _START_OFF_ZERO = partial(d.start_off_zero, 0.1)
 
 
-@lru_cache(maxsize=64)
-def _linked(family: Family, link: Link) -> Family:
-    return replace(family, link=link)
-
-
 def _without_likelihood(family: Family, name: str, **changes: Any) -> Family:
     family = replace(family, dispersion=None, log_density=None, is_discrete=False, is_normal=False)
     return replace(family, family=name, extra_parameters=1, **changes)
@@ -88,7 +83,7 @@ def _without_likelihood(family: Family, name: str, **changes: Any) -> Family:
 
 def binomial(link: str | Link = "logit") -> Family:
     """For 0/1 outcomes, two-level factors, proportions with `weights`, or `cbind(successes, failures)`."""
-    return _linked(_BINOMIAL, as_link(link))
+    return _BINOMIAL.with_link(as_link(link))
 
 
 def quasibinomial(link: str | Link = "logit") -> Family:
@@ -98,7 +93,7 @@ def quasibinomial(link: str | Link = "logit") -> Family:
 
 def poisson(link: str | Link = "log") -> Family:
     """For counts."""
-    return _linked(_POISSON, as_link(link))
+    return _POISSON.with_link(as_link(link))
 
 
 def quasipoisson(link: str | Link = "log") -> Family:
@@ -108,17 +103,17 @@ def quasipoisson(link: str | Link = "log") -> Family:
 
 def gaussian(link: str | Link = "identity") -> Family:
     """For a continuous response with constant variance."""
-    return _linked(_GAUSSIAN, as_link(link))
+    return _GAUSSIAN.with_link(as_link(link))
 
 
 def Gamma(link: str | Link = "inverse") -> Family:
     """For a positive response with a constant coefficient of variation."""
-    return _linked(_GAMMA, as_link(link))
+    return _GAMMA.with_link(as_link(link))
 
 
 def inverse_gaussian(link: str | Link = "1/mu^2") -> Family:
     """For a positive response whose variance grows as the cube of its mean."""
-    return _linked(_INVERSE_GAUSSIAN, as_link(link))
+    return _INVERSE_GAUSSIAN.with_link(as_link(link))
 
 
 _QUASI_VARIANCES = {

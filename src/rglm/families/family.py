@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -70,6 +70,11 @@ class Family:
 
     def __repr__(self) -> str:
         return f"\nFamily: {self.family} \nLink function: {self.link.name} \n"
+
+    @lru_cache(maxsize=64)  # noqa: B019  (the copy keeps the ranges that it has worked out)
+    def with_link(self, link: Link) -> Family:
+        """The same family with another link."""
+        return replace(self, link=link)
 
     def linkfun(self, mu: Array) -> Array:
         """From the mean to the linear predictor."""

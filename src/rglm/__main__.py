@@ -1,0 +1,5 @@
+"""`python -m rglm`."""
+
+from rglm.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,134 @@
+"""Running the command."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import sys
+import warnings
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import rglm
+from rglm.cli.options import parse
+from rglm.errors import ArgumentError, DataError, RglmError, RglmWarning, import_extra
+from rglm.families.catalogue import as_family
+from rglm.families.links import as_link
+from rglm.models.fitting import announce, fit_model
+from rglm.printing.markup import csv_text
+from rglm.printing.numbers import format_number
+from rglm.printing.tables import PlainTable
+from rglm.progress import progress
+
+
+def main(arguments: list[str] | None = None) -> int:
+    options = parse(arguments, rglm.__version__)
+    with warnings.catch_warnings():
+        warnings.simplefilter("default", RglmWarning)
+        warnings.showwarning = lambda message, *_, **__: print(f"rglm: warning: {message}", file=sys.stderr)
+        try:
+            with progress("rglm"):
+                fit = _fit(options)
+                text = _report(fit, options)
+                if options.plot:
+                    _save_plot(fit, options)
+            print(text.rstrip("\n"), flush=True)
+        except BrokenPipeError:  # the reader, such as head, has all it wants
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        except (RglmError, OSError, MemoryError) as error:
+            print(f"rglm: error: {str(error) or 'there is not enough memory.'}", file=sys.stderr)
+            return 1
+        except KeyboardInterrupt:
+            print("rglm: interrupted", file=sys.stderr)
+            return 130
+    return 0
+
+
+def _fit(options: Namespace) -> rglm.GLM:
+    estimates_theta = options.family.replace(".", "_") == "negative_binomial"
+    if estimates_theta and options.method:
+        raise ArgumentError("Firth's method is for --family binomial.")
+    family = rglm.poisson() if estimates_theta else as_family(options.family)
+    family = family.with_link(as_link(options.link)) if options.link else family
+    arguments = {name: getattr(options, name) for name in ("weights", "offset", "subset")}
+    arguments |= {
+        "method": "glm.nb" if estimates_theta else options.method,
+        "control": rglm.glm_control(maxit=options.maxit),
+    }
+    # No outside names: the formula reaches only the file's columns and the language's functions.
+    return announce(rglm.GLM(**fit_model(options.formula, family, _data(options), {}, **arguments)))
+
+
+def _data(options: Namespace) -> Any:
+    if not Path(options.file).is_dir():
+        layout = {name: getattr(options, name) for name in ("decimal", "skip", "encoding", "name")}
+        return rglm.read_table(options.file, sep="\t" if options.sep == r"\t" else options.sep, **layout)
+    dataframe = import_extra("dask.dataframe", "dask")
+    try:
+        return dataframe.read_parquet(options.file)
+    except (ValueError, OSError) as error:
+        raise DataError(f"Cannot read '{options.file}' as a folder of Parquet files: {error}") from error
+
+
+def _report(fit: rglm.GLM, options: Namespace) -> str:
+    if options.tidy:
+        table = fit.tidy(True, options.level, options.exponentiate, options.conf_method or "wald")
+        return {"csv": csv_text, "json": _json_text, "markdown": rglm.kable}[options.tidy](table)  # type: ignore[operator]
+    if options.predict:
+        return csv_text(_predictions(fit, options))
+    if options.confint:
+        limits = fit.confint(level=options.level)
+        with np.errstate(over="ignore"):
+            return str(PlainTable(np.exp(limits) if options.exponentiate else limits, missing="NA"))
+    if options.anova:
+        return str(fit.anova(test=options.anova))
+    return str(fit.interpret(options.level) if options.interpret else fit.summary())
+
+
+def _predictions(fit: rglm.GLM, options: Namespace) -> pd.DataFrame:
+    new = rglm.read_table(options.predict, decimal=options.decimal, encoding=options.encoding)
+    interval = "confidence" if options.se_fit else None
+    result = fit.predict(new, options.type or "link", options.se_fit, interval, options.level)
+    added = {".fitted": result}
+    if options.se_fit:
+        added = {
+            ".fitted": result.fit.fit,
+            ".se.fit": result.se_fit,
+            ".lower": result.fit.lwr,
+            ".upper": result.fit.upr,
+        }
+    table = new.assign(**{name: values.array for name, values in added.items()})
+    return table if table.index.equals(pd.RangeIndex(len(table))) else table.reset_index(names=".rownames")
+
+
+def _json_text(table: pd.DataFrame) -> str:
+    """JSON has no infinity or NaN, so they become "Inf" and null."""
+
+    def cell(value: Any) -> Any:
+        if isinstance(value, str) or math.isfinite(value):
+            return value
+        return None if math.isnan(value) else format_number(value)
+
+    return json.dumps([{key: cell(value) for key, value in row.items()} for row in table.to_dict("records")], indent=2)
+
+
+def _save_plot(fit: rglm.GLM, options: Namespace) -> None:
+    if Path(options.plot).suffix.lower() not in (".png", ".svg", ".pdf", ".jpg", ".jpeg"):
+        raise ArgumentError(f"Cannot save a plot as '{options.plot}'. End the name in .png, .svg or .pdf.")
+    import_extra("matplotlib", "plot").use("agg")
+    kinds: dict[str, Any] = {
+        "coefficients": fit.plot_coefficients,
+        "roc": fit.plot_roc,
+        "calibration": fit.plot_calibration,
+    }
+    drawn = (
+        fit.plot_effect(options.effect, options.by, level=options.level)
+        if options.effect
+        else kinds.get(options.plot_kind, fit.plot)()
+    )
+    drawn.figure.savefig(options.plot, dpi=150)

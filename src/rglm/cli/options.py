@@ -1,0 +1,91 @@
+"""The command's arguments."""
+
+from __future__ import annotations
+
+import argparse
+
+_EXAMPLES = """examples:
+  rglm "low ~ lwt + factor(race)" data/birthwt.csv --family binomial
+  rglm "low ~ lwt + smoke" data/birthwt.csv --family binomial --tidy markdown --exponentiate
+  rglm "low ~ lwt + smoke" data/birthwt.csv --family binomial --predict mothers.csv --type response
+  rglm "incidents ~ type" data/ships.csv --family poisson --offset "log(service)" --subset "service > 0" --anova
+"""
+
+
+def parser(version: str) -> argparse.ArgumentParser:
+    command = argparse.ArgumentParser(
+        "rglm",
+        usage="rglm FORMULA FILE [options]",
+        description="Fit a generalised linear model and print R's summary of it.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    command.add_argument("formula", metavar="FORMULA", help='an R formula, in quotes: "y ~ x + factor(g)"')
+    command.add_argument(
+        "file",
+        metavar="FILE",
+        help="text, Parquet, .rds, .RData, Stata or Excel; or a folder of Parquet files, through Dask",
+    )
+    command.add_argument("--version", action="version", version=f"rglm {version}")
+
+    model = command.add_argument_group("model").add_argument
+    model(
+        "--family",
+        default="gaussian",
+        help="gaussian (default), binomial, poisson, Gamma, inverse_gaussian, quasibinomial, quasipoisson, "
+        "or negative_binomial, which estimates theta",
+    )
+    model("--link", help="logit, probit, cloglog, cauchit, log, identity, inverse, sqrt or 1/mu^2")
+    model("--weights", metavar="EXPR", help="a column, or an R expression")
+    model("--offset", metavar="EXPR", help='such as "log(exposure)"')
+    model("--subset", metavar="EXPR", help='such as "age > 18"')
+    model("--method", choices=["firth"], help="Firth's penalised logistic fit")
+    model("--maxit", type=int, default=100, metavar="N", help="the most iterations (default 100)")
+
+    outputs = command.add_argument_group("what to print in place of the summary")
+    output, only = outputs.add_argument, outputs.add_mutually_exclusive_group().add_argument
+    only("--tidy", nargs="?", const="csv", choices=["csv", "json", "markdown"], help="the coefficients, with intervals")
+    only("--predict", metavar="FILE", help="that file's rows as CSV, with their predictions")
+    only("--anova", nargs="?", const=True, metavar="TEST", help="the analysis of deviance (Chisq, F, Rao or Cp)")
+    only("--confint", action="store_true", help="profile-likelihood intervals")
+    only("--interpret", action="store_true", help="a sentence for each coefficient")
+    output("--exponentiate", action="store_true", help="odds or rate ratios, for --tidy and --confint")
+    output("--conf-method", choices=["wald", "profile"], help="the intervals of --tidy (default wald)")
+    output("--level", type=float, default=0.95, help="the coverage of intervals (default 0.95)")
+    output("--type", choices=["link", "response", "class"], help="the scale of --predict (default link, as in R)")
+    output("--se-fit", action="store_true", help="add standard errors and limits to --predict")
+
+    picture = command.add_argument_group("pictures").add_argument
+    picture("--plot", metavar="FILE", help="also save a plot, as .png, .svg or .pdf")
+    picture("--plot-kind", choices=["diagnostics", "coefficients", "roc", "calibration"], help="default diagnostics")
+    picture("--effect", metavar="COLUMN", help="plot the fitted mean against this column")
+    picture("--by", metavar="COLUMN", help="with a curve for each level of this one")
+
+    reading = command.add_argument_group("reading FILE, if its layout is ambiguous").add_argument
+    reading("--sep", help='the separator, with " " for spaces')
+    reading("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or ,")
+    reading("--skip", type=int, metavar="N", help="the number of lines above the header")
+    reading("--encoding", default="utf-8-sig", help="such as cp1252 (default UTF-8)")
+    reading("--name", help="the sheet of a workbook, or the data frame in an .RData file")
+    return command
+
+
+# An option that would do nothing by itself is a mistake, and is not passed over.
+_NEEDS = {
+    "exponentiate": ("tidy", "confint"),
+    "conf_method": ("tidy",),
+    "type": ("predict",),
+    "se_fit": ("predict",),
+    "plot_kind": ("plot",),
+    "effect": ("plot",),
+    "by": ("effect",),
+}
+
+
+def parse(arguments: list[str] | None, version: str) -> argparse.Namespace:
+    command = parser(version)
+    options = command.parse_args(arguments)
+    for option, needed in _NEEDS.items():
+        if getattr(options, option) and not any(getattr(options, other) for other in needed):
+            command.error(f"--{option.replace('_', '-')} goes with {' or '.join('--' + other for other in needed)}")
+    return options
