@@ -83,13 +83,17 @@ class Fit:
     @remembered
     def null_deviance(self) -> float:
         """The deviance with only the intercept, if there is one, and the offset."""
-        if self.design.terms.intercept and not self.design.recipe.offsets:
-            mean, family = np.array([self.totals.mean]), self.family
-            if mean[0] in family.mu_range:
-                return 0.0
-            return self.counted_rows.reduce(lambda b: float(np.dot(b.prior_weights, family.unit_deviance(b.y, mean))))
-        deviance = self.null_solution.deviance
-        return deviance if math.isfinite(deviance) else math.nan
+        family, has_intercept, mean = self.family, self.design.terms.intercept, np.array([self.totals.mean])
+        if has_intercept and self.design.recipe.offsets:
+            return refit(self, np.arange(1), start=None if self.separated else self.solution.theta).deviance
+
+        def of_block(block: Block) -> float:
+            mu = mean if has_intercept else family.link.linkinv(block.eta(np.zeros(block.layout.width)))
+            if np.isinf(mu).any() and math.isfinite(family.mu_range[0]):  # as with the inverse link at 0
+                return math.nan
+            return float(np.dot(block.prior_weights, np.where(block.y == mu, 0, np.nan_to_num(family.unit_deviance(block.y, mu), nan=np.inf, posinf=np.inf))))
+
+        return self.counted_rows.reduce(of_block)
 
     @property
     def aic(self) -> float:
@@ -175,11 +179,6 @@ class Fit:
     @remembered
     def log_likelihood(self) -> float:
         return log_likelihood(self, self.solution.eta_of_fitted, self.deviance)
-
-    @remembered
-    def null_solution(self) -> Solution:
-        start = None if self.separated or not self.design.recipe.offsets else self.solution.theta
-        return refit(self, np.arange(int(self.design.terms.intercept)), start=start)
 
     @remembered
     def counted_rows(self) -> Source:

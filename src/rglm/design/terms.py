@@ -112,6 +112,12 @@ def _is_offset(node: Node) -> bool:
     return isinstance(node, Call) and node.function == "offset"
 
 
+def _is_condition(node: Node) -> bool:
+    node = ungrouped(node)
+    symbol = node.symbols[-1] if isinstance(node, Infix) else getattr(node, "symbol", getattr(node, "function", None))
+    return symbol in ("<", ">", "<=", ">=", "==", "!=", "%in%", "&", "|", "!", "is.na")
+
+
 class _Expansion:
     def __init__(self, formula: Formula) -> None:
         self.formula, self.intercept, self.products = formula, True, 0
@@ -154,7 +160,7 @@ class _Expansion:
             case Prefix(symbol="+" | "-"):
                 terms = self.expand(node.operand, adds == (node.symbol == "+"))
                 return terms if node.symbol == "+" else []
-            case Infix() if node.symbols[0] in ("|", "||"):
+            case Infix() if node.symbols[0] in ("|", "||") and not all(map(_is_condition, node.operands)):
                 raise FormulaError(
                     f"({node.text}) is the syntax of lme4 or fixest, for random or absorbed effects, which rglm does "
                     "not fit. Write factor(g) for a fixed effect of each group, or I(a | b) for a logical or."

@@ -78,7 +78,7 @@ _START_OFF_ZERO = partial(d.start_off_zero, 0.1)
 
 def _without_likelihood(family: Family, name: str, **changes: Any) -> Family:
     family = replace(family, dispersion=None, log_density=None, is_discrete=False, is_normal=False)
-    return replace(family, family=name, extra_parameters=1, **changes)
+    return replace(family, family=name, **({"extra_parameters": 1} | changes))
 
 
 def binomial(link: str | Link = "logit") -> Family:
@@ -152,6 +152,7 @@ def negative_binomial(theta: float, link: str | Link = "log") -> Family:
         start=partial(d.start_off_zero, 1 / 6),
         log_density=partial(d.negative_binomial_density, theta),
         is_discrete=True,
+        has_default_test=False,
     )
 
 
@@ -170,7 +171,7 @@ def tweedie(var_power: float = 0, link_power: float | None = None) -> Family:
         POSITIVE,
         allows_ends=0 < var_power < 2,
     )
-    return _without_likelihood(base, "Tweedie", link=link, start=_START_OFF_ZERO)
+    return _without_likelihood(base, "Tweedie", link=link, start=_START_OFF_ZERO, extra_parameters=0, has_default_test=False)
 
 
 FAMILIES: dict[str, Callable[..., Family]] = {

@@ -41,6 +41,7 @@ class Family:
         extra_parameters: How many parameters AIC counts besides the coefficients.
         is_discrete: Whether to warn of counts that are not whole numbers.
         is_normal: Whether the likelihood is the normal one, a function of n log(deviance).
+        has_default_test: Whether `anova` adds a test unasked. R's does not for families from other packages.
         canonical_link: The link whose slope is the variance. It allows a shortcut.
         stabilising_link: The link whose squared slope is the variance, so that the weights never change.
         deviance_at_zero: The part of a zero response's deviance, as a function of the mean, that
@@ -59,6 +60,7 @@ class Family:
     extra_parameters: int = 0
     is_discrete: bool = False
     is_normal: bool = False
+    has_default_test: bool = True
     canonical_link: Link | None = None
     stabilising_link: Link | None = None
     deviance_at_zero: Curve | None = None

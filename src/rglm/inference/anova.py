@@ -47,6 +47,8 @@ def anova(fit: Fit, *more: Fit, dispersion: float | None = None, test: str | boo
 
 
 def _test_kind(test: str | bool | None, fit: Fit, is_estimated: bool) -> str:
+    if test is None and not (fit.family.has_default_test or fit.theta):
+        return "none"
     if test is None or test is True:
         return "F" if is_estimated else "Chisq"
     kind = choose("test", test or "none", ("Chisq", "LRT", "F", "Rao", "Cp", "none"))
@@ -72,7 +74,7 @@ def _sequential(fit: Fit, kind: str) -> tuple[dict[str, Array], Sequence[str], s
     table = {"Df": _falls(residual_df), "Deviance": np.maximum(_falls(deviances), 0)}
     table |= {"Resid. Df": residual_df, "Resid. Dev": deviances}
     if kind == "Rao":
-        steps = zip([fit.null_solution, *solutions], selections, selections[1:], strict=False)
+        steps = zip([refit(fit, selections[0]), *solutions], selections, selections[1:], strict=False)
         table["Rao"] = np.array([math.nan, *(nested_score(fit, *step) for step in steps)])
     assert terms.response
     heading = (

@@ -46,7 +46,7 @@ def _limits(fit: Fit, column: int, error: float, level: float) -> Sequence[float
         return -math.inf, math.inf
     if math.isinf(estimate):
         return sorted([estimate, _one_sided(fit, column, cutoff)])
-    if fit.dispersion == 0 or fit.deviance < 1e-25 * fit.null_deviance * (fit.family.dispersion is None):
+    if error == 0:
         return estimate, estimate
     if fit.method == "firth":
         return [_crossing(_penalised_rise(fit, column), estimate, side * error, cutoff) for side in (-1, 1)]

@@ -116,6 +116,8 @@ def confint_default(
 
 def coeftest(fit: Fit, vcov: Covariance = None, df: float = math.inf) -> pd.DataFrame:
     """lmtest's table of z tests, or t tests given `df`. `vcov` is a matrix or a function such as `vcovHC`."""
-    columns = wald_columns(check_fit(fit).estimates.copy(), standard_errors(fit, vcov), df)
+    given = vcov(fit) if callable(vcov) else vcov
+    shown = ~check_fit(fit).solution.aliased | (given is None or len(given) == len(fit.estimates))
+    columns = wald_columns(fit.estimates[shown], standard_errors(fit, given)[shown], df)
     heading = f"\n{'z' if df == math.inf else 't'} test of coefficients:\n"
-    return TestTable(columns, fit.design.names, heading, missing="NA")
+    return TestTable(columns, fit.design.names[shown], heading, missing="NA")

@@ -25,10 +25,10 @@ class Cells:
     stars: Sequence[str] | None = None
 
     def lines(self) -> list[str]:
-        laid_out = [_align(["", *self.rows], left=True)]
-        laid_out += [_align([heading, *cells]) for heading, cells in self.columns.items()]
+        laid_out = [align(["", *self.rows], left=True)]
+        laid_out += [align([heading, *cells]) for heading, cells in self.columns.items()]
         if self.stars:
-            laid_out.append(_align(["", *self.stars], left=True))
+            laid_out.append(align(["", *self.stars], left=True))
         lines = [" ".join(row) for row in zip(*laid_out, strict=True)]
         return [*lines, "---", LEGEND] if self.stars else lines
 
@@ -39,24 +39,17 @@ def _width(text: str) -> int:
     return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
 
 
-def _align(texts: Sequence[str], left: bool = False) -> list[str]:
-    width = max(map(_width, texts))
+def align(texts: Sequence[str], left: bool = False) -> list[str]:
+    width = max(map(_width, texts), default=0)
     return [text + " " * (width - _width(text)) if left else " " * (width - _width(text)) + text for text in texts]
 
 
-def named_vector(names: Sequence[str], cells: Sequence[str]) -> list[str]:
-    """Names above values, in equal columns that wrap at R's default width."""
-    aligned = [text + "  " for text in _align([*names, *cells])]
+def named_vector(names: Sequence[str], cells: Sequence[str], wraps: bool = True) -> list[str]:
+    """Names above values, in equal columns that may wrap at R's default width."""
+    aligned = [text + "  " for text in align([*names, *cells])]
     top, bottom = aligned[: len(names)], aligned[len(names) :]
-    across = max(1, LINE_WIDTH // _width(top[0]))
+    across = max(1, LINE_WIDTH // _width(top[0])) if wraps else len(names)
     return ["".join(row[first : first + across]) for first in range(0, len(names), across) for row in (top, bottom)]
-
-
-def unnamed_vector(cells: Sequence[str]) -> list[str]:
-    aligned = ["  " + text for text in _align(cells)]
-    margin = len(f"[{len(cells)}]")
-    across = max(1, (LINE_WIDTH - margin) // len(aligned[0]))
-    return [f"[{i + 1}]".rjust(margin) + "".join(aligned[i : i + across]) for i in range(0, len(cells), across)]
 
 
 def test_cells(
@@ -89,7 +82,8 @@ def _estimate_texts(columns: Mapping[str, Sequence[float]], digits: int) -> dict
     """Estimates and standard errors share one format, with enough decimals for the smallest."""
     together = [value for values in columns.values() for value in values]
     smallest = min((abs(value) for value in together if value and math.isfinite(value)), default=1)
-    texts = iter(format_numbers(rounded(together, max(1, digits - 1 - math.floor(math.log10(smallest)))), digits))
+    decimals = max(1, digits - 1 - math.floor(math.log10(smallest)))
+    texts = iter(align(format_numbers(rounded(together, decimals), digits)))
     return {name: [next(texts) for _ in values] for name, values in columns.items()}
 
 
@@ -98,6 +92,7 @@ def _show_vanished(texts: dict[str, list[str]], columns: Mapping[str, Sequence[f
     vanished = [
         (name, row)
         for name, cells in texts.items()
+        if name not in _STATISTICS
         for row, (value, text) in enumerate(zip(columns[name], cells, strict=True))
         if math.isfinite(value) and value != 0 and float(text) == 0
     ]

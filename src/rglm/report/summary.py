@@ -14,7 +14,7 @@ from rglm.errors import ArgumentError
 from rglm.fit import Fit, check_fit
 from rglm.inference.fields import residuals
 from rglm.inference.wald import covariance, residual_df, standard_errors, wald_columns
-from rglm.printing.layout import LINE_WIDTH, Cells, named_vector, test_cells, unnamed_vector
+from rglm.printing.layout import LINE_WIDTH, Cells, align, named_vector, test_cells
 from rglm.printing.numbers import format_number, format_numbers, significant, zap_small
 from rglm.printing.tables import Printed
 from rglm.report.notes import call_text, cautions, missing_rows_line
@@ -97,14 +97,15 @@ class Summary(Printed):
     def _residual_lines(self) -> list[str]:
         fit, values = self._fit, self.deviance_resid
         if fit.df_residual == 0:
-            return unnamed_vector(["0"] * len(values))
+            return ["[1]".rjust(len(f"[{len(values)}]")) + "  0" * len(values)]
         if fit.df_residual > 5:
             ordered = np.sort(values.to_numpy())[: values.count()]
             quartiles = np.interp(np.linspace(0, len(ordered) - 1, 5), np.arange(len(ordered)), ordered)
             values = pd.Series(quartiles, ["Min", "1Q", "Median", "3Q", "Max"])
         elif values.index.dtype.kind == "i" and fit.source.data.index.equals(pd.RangeIndex(len(fit.source.data))):
             values.index += 1  # R numbers its rows from 1
-        return named_vector(list(map(str, values.index)), format_numbers(zap_small(values, _DIGITS + 1), _DIGITS, ""))
+        cells = format_numbers(zap_small(values, _DIGITS + 1), _DIGITS, missing="")
+        return named_vector(list(map(str, values.index)), cells, wraps=False)
 
     def _coefficient_parts(self) -> list[str | Cells]:
         fit, table = self._fit, self._table
@@ -117,8 +118,8 @@ class Summary(Printed):
 
     def _closing_lines(self) -> list[str]:
         fit = self._fit
-        deviances = _justified(format_numbers([fit.null_deviance, fit.deviance], _DIGITS + 1, "NaN"))
-        df = _justified([str(fit.df_null), str(fit.df_residual)])
+        deviances = align(format_numbers([fit.null_deviance, fit.deviance], _DIGITS + 1, "NaN"))
+        df = align([str(fit.df_null), str(fit.df_residual)])
         dispersion = format_number(self.dispersion, missing="NaN")
         lines = [
             f"\n(Dispersion parameter for {fit.family.family} family taken to be {dispersion})\n",
@@ -129,10 +130,6 @@ class Summary(Printed):
             f"Number of Fisher Scoring iterations: {fit.iter}\n",
         ]
         return lines + _theta_lines(fit) if fit.theta else lines
-
-
-def _justified(texts: list[str]) -> list[str]:
-    return [text.rjust(max(map(len, texts))) for text in texts]
 
 
 def _theta_lines(fit: Fit) -> list[str]:

@@ -200,6 +200,7 @@ def _equal_breaks(low: float, high: float, intervals: int) -> Array:
 def interval_labels(edges: Array, is_right: bool, includes_end: bool, digits: int) -> list[str]:
     for precision in range(digits, max(12, digits) + 1):
         texts = [f"{edge + 0:.{precision}g}".replace("inf", "Inf") for edge in edges]
+        texts[-1] = texts[-1].rjust(4) if texts[0] == "-Inf" and texts[-1] == "Inf" else texts[-1]  # as wide as -Inf
         if len(set(texts)) == len(texts):
             break
     else:
