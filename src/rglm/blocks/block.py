@@ -70,10 +70,12 @@ class Block:
         if pieces:
             by_row = np.ascontiguousarray(weighted.T)
             margins += [self._indicators(piece) @ by_row for piece in pieces]
-        crosses = [
-            self._tally(self._multiplied(weights, pieces[a], pieces[b]), pieces[a], pieces[b])
-            for a, b in self.layout.pairs
-        ]
+        crosses = []
+        for a, b in self.layout.pairs:
+            if a == b and self.layout.centres is not None and pieces[a].multiplier is None:
+                crosses.append(margins[1 + a][:, 0])  # the intercept's margin is already each cell's weight
+            else:
+                crosses.append(self._tally(self._multiplied(weights, pieces[a], pieces[b]), pieces[a], pieces[b]))
         return Products(self.layout, margins, crosses)
 
     def project(self, matrix: Array) -> Array:

@@ -86,10 +86,8 @@ def parse_dates(text: Factor) -> Time:
     return replace(dates, seconds=text.by_level(dates.seconds))
 
 
-def labels_for(values: Iterable[Any]) -> list[str]:
-    return [
-        value if type(value) is str else label_for(value) for value in pd.Index(values, tupleize_cols=False).tolist()
-    ]
+def labels_for(values: pd.Index) -> list[str]:
+    return [value if type(value) is str else label_for(value) for value in values.tolist()]
 
 
 def label_for(value: Any) -> str:

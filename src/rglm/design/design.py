@@ -48,13 +48,9 @@ class Design:
     def terms(self) -> Terms:
         return self.recipe.terms
 
-    @cached_property
-    def _names(self) -> pd.Index:
-        return pd.Index([column.name for column in self.plan.columns])
-
     @property
     def names(self) -> pd.Index:
-        return self._names.view()
+        return self.plan.names.view()
 
     @cached_property
     def assign(self) -> Array:

@@ -17,7 +17,7 @@ from rglm.design.values import Factor, Matrix, Vector, numbers
 
 Span = slice | Array
 _BLOCK_ENTRIES = 350_000  # a block of about 3 MB stays in cache through a pass
-_FEWEST_ROWS, _MOST_ROWS = 4096, 32_768
+_FEWEST_ROWS, _MOST_ROWS = 4096, 65_536
 
 
 class Encoder:
@@ -44,7 +44,7 @@ class Encoder:
         layout, count = self.plan.layout, len(self.rows)
         size = min(max(_BLOCK_ENTRIES // max(len(layout.dense), 1), _FEWEST_ROWS), _MOST_ROWS)
         cells = sorted(piece.cells for piece in layout.pieces)
-        size = max(size, min(math.prod(cells[-2:]) if len(self.plan.groups) > 1 else 0, 8 * _MOST_ROWS))
+        size = max(size, min(math.prod(cells[-2:]) if len(self.plan.groups) > 1 else 0, 4 * _MOST_ROWS))
         blocks = 1 if count * max(layout.width, 10) < 200_000 else 2 * math.ceil(count / size / 2)
         size = 256 * math.ceil(max(count, 1) / blocks / 256)
         return [slice(first, min(first + size, count)) for first in range(0, max(count, 1), size)]

@@ -7,10 +7,11 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from rglm.arrays import Array
@@ -57,6 +58,10 @@ class Plan:
     dense: tuple[DenseColumn, ...]
     groups: tuple[tuple[int, ...], ...]
     multipliers: tuple[Product, ...]
+
+    @cached_property
+    def names(self) -> pd.Index:
+        return pd.Index([column.name for column in self.columns])
 
 
 def plan_for(terms: Terms, variables: tuple[Variable | None, ...], rows: int) -> Plan:
