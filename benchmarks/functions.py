@@ -83,7 +83,13 @@ def compare(rows: int, folder: str) -> list[list[str]]:
         # A fit remembers some results, so each run gets one that has worked out nothing yet.
         ours = best_time(lambda code=code: eval(code, names | {"fit": rglm.GLM(**fields_of(fit))}), 0.3)
         r_time = theirs.get(in_r_code)
-        table.append([f"`{call}`", f"{1e3 * ours:,.2f}", *([f"{1e3 * r_time:,.2f}", f"{r_time / ours:.3g}"] if r_time else ["", ""])])
+        table.append(
+            [
+                f"`{call}`",
+                f"{1e3 * ours:,.2f}",
+                *([f"{1e3 * r_time:,.2f}", f"{r_time / ours:.3g}"] if r_time else ["", ""]),
+            ]
+        )
     return table
 
 
@@ -101,7 +107,9 @@ def start_up() -> None:
     times = dict.fromkeys(commands, np.inf)
     for _ in range(5):
         for name, command in commands.items():
-            seconds = best_time(lambda c=command: subprocess.run([sys.executable, *c], check=True, capture_output=True), 0)
+            seconds = best_time(
+                lambda c=command: subprocess.run([sys.executable, *c], check=True, capture_output=True), 0
+            )
             times[name] = min(times[name], seconds)
     for name, seconds in times.items():
         print(f"{name:26}{1e3 * seconds:6.0f} ms{seconds / times['import pandas, formulaic']:6.2f}")

@@ -26,7 +26,9 @@ def with_rglm(work, frame):
     import rglm
 
     def run():
-        fit = rglm.glm(work.formula, getattr(rglm, work.family)(work.link), frame, weights="w" if work.weighted else None)
+        fit = rglm.glm(
+            work.formula, getattr(rglm, work.family)(work.link), frame, weights="w" if work.weighted else None
+        )
         return fit.vcov(), fit
 
     return run, lambda v, fit: _slopes(work, v.index, fit.coefficients, np.sqrt(np.diag(v)))
@@ -46,7 +48,9 @@ def with_statsmodels(work, frame):
         if work.link in special and not work.weighted:
             result = special[work.link](work.formula, frame).fit(**({} if work.link == "identity" else {"disp": 0}))
         else:
-            family = getattr(sm.families, work.family.capitalize())(getattr(sm.families.links, work.link.capitalize())())
+            family = getattr(sm.families, work.family.capitalize())(
+                getattr(sm.families.links, work.link.capitalize())()
+            )
             result = smf.glm(work.formula, frame, family=family, freq_weights=frame.w if work.weighted else None).fit()
         return result.params, result.bse
 
@@ -89,7 +93,9 @@ def with_rustystats(work, frame):
 
     def run():
         rows, weights = table.drop_nulls() if work.missing else table, "w" if work.weighted else None
-        result = rustystats.glm_dict("y", terms, rows, family=work.family.lower(), link=work.link, weights=weights).fit()
+        result = rustystats.glm_dict(
+            "y", terms, rows, family=work.family.lower(), link=work.link, weights=weights
+        ).fit()
         return result.feature_names, result.params, result.bse()
 
     return run, lambda *parts: _slopes(work, *parts)
@@ -116,7 +122,9 @@ def with_sklearn(work, frame):
     def run():
         rows = _complete(work, frame)
         if work.width > 60 and factors:
-            x = sparse.hstack([rows[numbers].to_numpy(), OneHotEncoder(drop="first").fit_transform(rows[factors])], "csr")
+            x = sparse.hstack(
+                [rows[numbers].to_numpy(), OneHotEncoder(drop="first").fit_transform(rows[factors])], "csr"
+            )
         else:
             x = pd.get_dummies(rows[work.columns], drop_first=True).to_numpy(float)
         return (make().fit(x, rows.y, sample_weight=rows.w if work.weighted else None),)

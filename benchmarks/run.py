@@ -63,7 +63,10 @@ def main(names: list[str]) -> None:
         ours = results["rglm"]
         others = [result[0] for peer, result in results.items() if result and peer != "rglm"]
         ratios[name] = min(others, default=np.nan) / ours[0]
-        cells = [f"{1e3 * r[0]:,.{2 * (r[0] < 0.02)}f}{'' if agrees(ours, r) else ' (differs)'}" if r else "" for r in results.values()]
+        cells = [
+            f"{1e3 * r[0]:,.{2 * (r[0] < 0.02)}f}{'' if agrees(ours, r) else ' (differs)'}" if r else ""
+            for r in results.values()
+        ]
         times.append([name, f"{work.rows:,}", *cells, f"{ratios[name]:.1f}"])
         frame_size = 8e-6 * work.rows * (len(work.columns) + 1 + work.weighted)
         memory.append([name, f"{frame_size:,.0f}", *(f"{r[1]:,.0f}" if r else "" for r in results.values())])

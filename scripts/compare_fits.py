@@ -50,14 +50,26 @@ def verdict(problem: Problem, answer: dict) -> str:
     our_errors = np.sqrt(np.diag(fit.vcov()))
     is_same = np.allclose(fit.coefficients / our_errors, theirs / our_errors, 1e-7, 1e-7, equal_nan=True)
     if is_same and np.allclose(our_errors, errors, 1e-6, 0, equal_nan=True) and fit.iter == answer["iter"]:
-        printed, wanted = (text[text.index("Deviance Residuals:") :] for text in (lines(str(fit.summary())), lines(answer["summary"])))
-        if printed != wanted and np.isinf(fit.null_deviance) and all("deviance:" in a for a, b in zip(printed, wanted, strict=True) if a != b):
+        printed, wanted = (
+            text[text.index("Deviance Residuals:") :] for text in (lines(str(fit.summary())), lines(answer["summary"]))
+        )
+        if (
+            printed != wanted
+            and np.isinf(fit.null_deviance)
+            and all("deviance:" in a for a, b in zip(printed, wanted, strict=True) if a != b)
+        ):
             return "agree, but R misses that the null deviance is infinite"
         if printed != wanted and (np.abs(fit.coefficients / our_errors) < 1e-8).any():
             return "agree, but a zero prints as rounding noise"
-        return "agree" if printed == wanted else f"FAULT: printed {[pair for pair in zip(printed, wanted, strict=False) if len(set(pair)) > 1][:2]}"
+        return (
+            "agree"
+            if printed == wanted
+            else f"FAULT: printed {[pair for pair in zip(printed, wanted, strict=False) if len(set(pair)) > 1][:2]}"
+        )
     likelihood = Likelihood(fit.counted_rows, fit.family)
-    at_ours, at_theirs = (likelihood.at(fit.design.layout.centre(np.nan_to_num(c))).objective for c in (fit.coefficients, theirs))
+    at_ours, at_theirs = (
+        likelihood.at(fit.design.layout.centre(np.nan_to_num(c))).objective for c in (fit.coefficients, theirs)
+    )
     if not at_theirs < at_ours:
         return "rglm's likelihood is higher" + " (on the boundary)" * fit.boundary
     if at_ours - at_theirs < 1e-8 * (abs(at_ours) if fit.boundary else 1e-5 * abs(at_ours)):

@@ -60,7 +60,9 @@ def random_frame(rng: np.random.Generator, rows: int = 40) -> pd.DataFrame:
     frame["Sepal.Length"], frame["my var"] = rng.uniform(4, 8, rows).round(2), rng.normal(size=rows)
     frame["xna"], frame["k"] = frame.x.sample(frac=0.9, random_state=rng) + 1, spread([1, 2, 3, 4, 5]).astype(int)
     frame["f"] = pd.Categorical(spread(["lo", "mid", "hi"]), ["lo", "mid", "hi"])
-    frame["o"] = pd.Categorical(spread(["none", "mild", "bad", "worst"]), ["none", "mild", "bad", "worst"], ordered=True)
+    frame["o"] = pd.Categorical(
+        spread(["none", "mild", "bad", "worst"]), ["none", "mild", "bad", "worst"], ordered=True
+    )
     frame["u"] = pd.Categorical(spread(["p", "q"]), ["unused", "q", "p"])
     frame["g"], frame["h"] = spread(["M", "F"]), spread(rng.choice(WORDS, 4, replace=False).tolist())
     frame["l"], frame["fna"] = spread([True, False]).astype(bool), spread([*"aabbccab", None])
@@ -71,14 +73,32 @@ def expression(pick: random.Random, depth: int = 2) -> str:
     if depth == 0 or pick.random() < 0.2:
         return pick.choice([*NUMBERS, "2", "0.5", "1e-3", "3L", "pi", "l"])
     left, right = expression(pick, depth - 1), expression(pick, depth - 1)
-    forms = ["{} + {}", "{}-{}", "{} * {}", "({})/(abs({})+1)", "-{}^2 + {}", "({} + {})", "{} %% 3 + {}", "{}%/%2 - {}"]
+    forms = [
+        "{} + {}",
+        "{}-{}",
+        "{} * {}",
+        "({})/(abs({})+1)",
+        "-{}^2 + {}",
+        "({} + {})",
+        "{} %% 3 + {}",
+        "{}%/%2 - {}",
+    ]
     return pick.choice(forms).format(left, right)
 
 
 def condition(pick: random.Random, depth: int = 1) -> str:
     if depth and pick.random() < 0.5:
         return pick.choice(["{} & {}", "{} | {}", "!{} & {}"]).format(condition(pick, 0), condition(pick, 0))
-    simple = ["g == 'M'", 'f != "hi"', "o >= 'bad'", "k %in% c(1, 4)", "k %in% 2:3", "fna %in% c('a', NA)", "l", "h < 'b'"]
+    simple = [
+        "g == 'M'",
+        'f != "hi"',
+        "o >= 'bad'",
+        "k %in% c(1, 4)",
+        "k %in% 2:3",
+        "fna %in% c('a', NA)",
+        "l",
+        "h < 'b'",
+    ]
     return pick.choice([*simple, "fna == 'a'", "xna > 5", "x <= 4", "z > -0.2", "age >= median(age)"])
 
 

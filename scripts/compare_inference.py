@@ -60,7 +60,10 @@ VALUES = {
     "as.matrix(car::vif(fit))[, 1]": lambda fit: fit.vif()["GVIF"],
     "sandwich::vcovCL(fit, d[c('o', 'g')])": lambda fit: fit.vcovCL("~ o + g"),
     "sandwich::vcovCL(fit, d$o, 'HC1')": lambda fit: fit.vcovCL("o", "HC1"),
-} | {f"sandwich::vcovHC(fit, '{kind}')": lambda fit, kind=kind: fit.vcovHC(kind) for kind in ("const", "HC2", "HC4", "HC4m", "HC5")}
+} | {
+    f"sandwich::vcovHC(fit, '{kind}')": lambda fit, kind=kind: fit.vcovHC(kind)
+    for kind in ("const", "HC2", "HC4", "HC4m", "HC5")
+}
 IN_R = f"""function(case) {{
   d <<- as_frame(case$data)
   fit <- ({FIT_IN_R})(case)
@@ -83,7 +86,9 @@ def verdict(code: str, fit: rglm.GLM, theirs) -> str:
         pairs = [pair for pair in zip(lines(str(ours)), lines(theirs), strict=False) if pair[0] != pair[1]]
         return "agree" if lines(str(ours)) == lines(theirs) else "differ: " + "\n    ".join(sum(pairs[:2], ()))
     ours, theirs = np.asarray(ours, float).ravel(order="F"), np.array(numbers(theirs))
-    if ours.shape == theirs.shape and np.allclose(ours, theirs, 2e-6, 1e-9 * np.nanmax(np.abs(ours), initial=0), equal_nan=True):
+    if ours.shape == theirs.shape and np.allclose(
+        ours, theirs, 2e-6, 1e-9 * np.nanmax(np.abs(ours), initial=0), equal_nan=True
+    ):
         return "agree"
     return f"differ: {ours[:6]}\n    {theirs[:6]}"
 

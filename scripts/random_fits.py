@@ -22,7 +22,18 @@ LINKS = {
     "tweedie": ("log", "power"),
 }
 PAIRS = [(family, link) for family, links in LINKS.items() for link in links]
-TERMS = ["x", "x + z", "x + g", "g * x", "x + z + g + h", "g * h", "0 + g + x", "poly(x, 2) + h", "x + I(2 * x) + z", "o + x"]
+TERMS = [
+    "x",
+    "x + z",
+    "x + g",
+    "g * x",
+    "x + z + g + h",
+    "g * h",
+    "0 + g + x",
+    "poly(x, 2) + h",
+    "x + I(2 * x) + z",
+    "o + x",
+]
 FIT_IN_R = """function(case, ...) {
   d <- as_frame(case$data)
   do.call(glm, list(as.formula(case$formula, env = globalenv()), eval(str2lang(case$family)), quote(d), weights = quote(w), ...))
@@ -50,7 +61,9 @@ def random_problem(seed: int, sizes=(12, 20, 40, 100, 300)) -> Problem:
     data = pd.DataFrame({"x": rng.normal(size=rows), "z": rng.exponential(size=rows)})
     data["g"], data["h"] = (rng.permutation(np.resize(list(levels), rows)) for levels in ("abc", "uv"))
     data["o"] = pd.Categorical(rng.permutation(np.resize(list("pqrs"), rows)), ordered=True)
-    signal = rng.choice([0.2, 0.5, 1.2]) * (data.x + 0.5 * (data.g == "b") - 0.3 * data.z).to_numpy() + rng.normal(0, 0.7)
+    signal = rng.choice([0.2, 0.5, 1.2]) * (data.x + 0.5 * (data.g == "b") - 0.3 * data.z).to_numpy() + rng.normal(
+        0, 0.7
+    )
     data["w"] = rng.integers(1, 4, rows) if rng.random() < 0.3 else 1
     data["x"] = data.x * 10.0 ** rng.integers(-2, 3) + rng.choice([0, 0, 50])
     response = _add_response(data, name, signal, rng)

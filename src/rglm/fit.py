@@ -91,7 +91,14 @@ class Fit:
             mu = mean if has_intercept else family.link.linkinv(block.eta(np.zeros(block.layout.width)))
             if np.isinf(mu).any() and math.isfinite(family.mu_range[0]):  # as with the inverse link at 0
                 return math.nan
-            return float(np.dot(block.prior_weights, np.where(block.y == mu, 0, np.nan_to_num(family.unit_deviance(block.y, mu), nan=np.inf, posinf=np.inf))))
+            return float(
+                np.dot(
+                    block.prior_weights,
+                    np.where(
+                        block.y == mu, 0, np.nan_to_num(family.unit_deviance(block.y, mu), nan=np.inf, posinf=np.inf)
+                    ),
+                )
+            )
 
         return self.counted_rows.reduce(of_block)
 
@@ -169,8 +176,12 @@ class Fit:
         """The family's fixed value, or else Pearson's estimate."""
         if self.family.dispersion is not None:
             return self.family.dispersion
+        if not self.df_residual:
+            return math.nan
+        if self.family.is_least_squares:
+            return self.deviance / self.df_residual
         pearson = self.sum(lambda rows: np.dot(rows.score, np.where(rows.weight > 0, rows.working_residual, 0)))
-        return float(pearson) / self.df_residual if self.df_residual else math.nan
+        return float(pearson) / self.df_residual
 
     @property
     def parameters(self) -> int:

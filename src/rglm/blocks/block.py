@@ -93,7 +93,8 @@ class Block:
         result = np.empty((self.layout.width, len(self)))
         result[self.layout.dense] = self.dense
         for piece in self.layout.pieces:
-            result[piece.columns] = self._multiplied(as_dense(piece.coding[self.codes[piece.group]]).T, piece)
+            by_cell = np.ascontiguousarray(as_dense(piece.coding).T)
+            result[piece.columns] = self._multiplied(by_cell.take(self.codes[piece.group], axis=1), piece)
         return result
 
     def sums_by(self, labels: Array, count: int, vector: Array) -> Array:

@@ -171,7 +171,9 @@ def tweedie(var_power: float = 0, link_power: float | None = None) -> Family:
         POSITIVE,
         allows_ends=0 < var_power < 2,
     )
-    return _without_likelihood(base, "Tweedie", link=link, start=_START_OFF_ZERO, extra_parameters=0, has_default_test=False)
+    return _without_likelihood(
+        base, "Tweedie", link=link, start=_START_OFF_ZERO, extra_parameters=0, has_default_test=False
+    )
 
 
 FAMILIES: dict[str, Callable[..., Family]] = {

@@ -98,6 +98,10 @@ class Family:
     def has_steady_weights(self) -> bool:
         return self.link is self.stabilising_link
 
+    @property
+    def is_least_squares(self) -> bool:
+        return self.is_canonical and self.has_steady_weights
+
     @cached_property
     def reachable_means(self) -> tuple[float, float]:
         return max(self.mu_range[0], self.link.mu_range[0]), min(self.mu_range[1], self.link.mu_range[1])

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from rglm.errors import DataError, MissingExtraError, import_extra, listing, suggestion
-from rglm.files.dialect import sheet_dialect
+from rglm.files.dialect import checked, find_header
 from rglm.files.text import MISSING, read_text, tidied, without_row_numbers
 
 
@@ -64,13 +64,13 @@ def _from_workbook(file: Path, sheet: str | None, skip: int | None) -> pd.DataFr
     with pd.ExcelFile(file) as workbook:
         if sheet is not None and sheet not in workbook.sheet_names:
             raise DataError(f"there is no sheet '{sheet}'. {suggestion(sheet, workbook.sheet_names)}")
-        top = workbook.parse(sheet or 0, header=None, nrows=200, dtype=str, keep_default_na=False).fillna("")
+        top = pd.read_excel(workbook, sheet or 0, header=None, nrows=200, dtype=str, keep_default_na=False).fillna("")
         rows = [
             (line, cells) for line, cells in enumerate(top.to_numpy().tolist()) if any(cells) and line >= (skip or 0)
         ]
-        dialect = sheet_dialect(rows, has_title=skip is None)
-        layout = {"header": dialect.header[0], "index_col": 0 if dialect.has_row_names else None}
-        return tidied(workbook.parse(sheet or 0, na_values=MISSING, keep_default_na=False, **layout), dialect)
+        dialect = checked(find_header(rows, "\t", skip is None), may_have_title=skip is None)
+        layout = {"header": dialect.line, "index_col": 0 if dialect.has_row_names else None}
+        return tidied(pd.read_excel(workbook, sheet or 0, na_values=MISSING, keep_default_na=False, **layout), dialect)
 
 
 def _from_r(file: Path, name: str | None) -> pd.DataFrame:

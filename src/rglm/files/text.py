@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pandas as pd
 
 from rglm.errors import DataError
 from rglm.files.dialect import Dialect, choose_dialect
+from rglm.files.number_marks import number_marks
 
 MISSING = ["NA", "", "NaN", "nan"]
 _SAMPLE_LINES = 500
@@ -18,15 +20,16 @@ def read_text(path: Path, sep: str | None, decimal: str | None, skip: int | None
     try:
         with path.open(encoding=encoding) as file:
             lines = list(itertools.islice(file, (skip or 0) + _SAMPLE_LINES))
-            dialect = choose_dialect(["\n"] * (skip or 0) + lines[skip:], sep, decimal, has_title=skip is None)
+            dialect = choose_dialect(["\n"] * (skip or 0) + lines[skip:], sep, may_have_title=skip is None)
+            decimal, thousands = number_marks(dialect, decimal)
             file.seek(0)
-            for _ in range(dialect.header[0]):
+            for _ in range(dialect.line):
                 file.readline()
             table = pd.read_csv(
                 file,
                 sep=r"\s+" if dialect.sep == " " else dialect.sep,
-                decimal=dialect.decimal,
-                thousands=dialect.thousands,
+                decimal=decimal,
+                thousands=thousands,
                 index_col=0 if dialect.has_row_names else False,
                 na_values=MISSING,
                 keep_default_na=False,
@@ -46,9 +49,11 @@ def tidied(table: pd.DataFrame, dialect: Dialect) -> pd.DataFrame:
     table = table.rename(columns=lambda name: str(name).strip())
     table = table.drop(columns=[c for c in table if c.startswith("Unnamed: ") and table[c].isna().all()])
     for name in table.columns[[dtype.kind == "O" for dtype in table.dtypes]]:
-        spaced = {cell: cell.strip() for cell in table[name].unique() if isinstance(cell, str) and cell != cell.strip()}
-        if spaced:
-            table[name] = table[name].map(lambda cell, spaced=spaced: spaced.get(cell, cell)).replace(MISSING, None)
+        if any(isinstance(cell, str) and cell != cell.strip() for cell in table[name].unique()):
+            stripped = table[name].map(lambda cell: cell.strip() if isinstance(cell, str) else cell)
+            table[name] = stripped.mask(stripped.isin(MISSING))
+            with contextlib.suppress(ValueError, TypeError):  # numbers that a padded NA had made text
+                table[name] = pd.to_numeric(table[name])
     is_empty = table.isna().all(axis=1) & (table.index.isna() if dialect.has_row_names else True)
     if is_empty.any() and not any(set(cells) == {"NA"} for _, cells in dialect.body):
         table = table[~is_empty].infer_objects()
@@ -62,5 +67,5 @@ def tidied(table: pd.DataFrame, dialect: Dialect) -> pd.DataFrame:
 
 
 def without_row_numbers(table: pd.DataFrame) -> pd.DataFrame:
-    is_numbered = table.index.dtype.kind in "iuf" and (table.index == range(1, len(table) + 1)).all()
+    is_numbered = table.index.dtype.kind in "iuf" and table.index.equals(pd.RangeIndex(1, len(table) + 1))
     return table.reset_index(drop=True) if is_numbered else table.rename_axis(None)

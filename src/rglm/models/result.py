@@ -31,6 +31,9 @@ from rglm.report.side_by_side import MakeTables
 class GLM(Printed, MakeTables, Fit):
     """A fitted model. It never changes, and every function that takes a fit first is also its method."""
 
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError("A fit cannot be changed. Use update() for a new one.")
+
     def _parts(self) -> Sequence[str | Cells]:
         return summary.brief(self)
 

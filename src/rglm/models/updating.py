@@ -18,6 +18,7 @@ from rglm.inference.anova import chi_squared_p, model_list, numbered
 from rglm.inference.comparable import check_same_data, check_same_family, refuse_firth, refuse_quasi
 from rglm.models.fitting import announce, fit_model
 from rglm.printing.tables import TestTable
+from rglm.sources.memory import MemorySource
 from rglm.sources.opening import outline
 
 F = TypeVar("F", bound=Fit)
@@ -87,7 +88,7 @@ def lrtest(fit: Fit, *more: Fit | str) -> pd.DataFrame:
             if other not in (labels := fits[-1].design.terms.labels):
                 raise ArgumentError(f"'{other}' is not a term of the model. {suggestion(other, labels)}")
             other = f". ~ . - {other}"
-        fits.append(refitted(fits[-1], other) if isinstance(other, str) else other)
+        fits.append(refitted(fits[-1], other, **_same_rows(fits[-1])) if isinstance(other, str) else other)
     refuse_firth("lrtest", *fits)
     refuse_quasi("lrtest", "anova(..., test='F')", *fits)
     check_same_data(fits)
@@ -104,3 +105,10 @@ def lrtest(fit: Fit, *more: Fit | str) -> pd.DataFrame:
     table = {"#Df": parameters, "LogLik": values, "Df": df, "Chisq": statistics}
     table["Pr(>Chisq)"] = np.where(is_nested, chi_squared_p(statistics, df), np.nan)
     return LikelihoodRatioTable(table, numbered(fits), "Likelihood ratio test\n\n" + model_list(fits))
+
+
+def _same_rows(fit: Fit) -> dict[str, Any]:
+    """A smaller model must not take back the rows that a dropped variable was missing in."""
+    if not (fit.design.incomplete and isinstance(fit.source, MemorySource)):
+        return {}
+    return {"subset": np.isin(np.arange(len(fit.source.data)), np.asarray(fit.source.rows.kept))}

@@ -52,7 +52,7 @@ def significant(value: float, digits: int) -> float:
 def zap_small(values: Iterable[float], digits: int) -> list[float]:
     """Round so that values which are negligible beside the largest become zero."""
     numbers = list(values)
-    largest = max((abs(number) for number in numbers if math.isfinite(number)), default=0)
+    largest = min(max((abs(number) for number in numbers if not math.isnan(number)), default=0), 1e300)
     return rounded(numbers, max(0, math.floor(digits - math.log10(largest) + 0.5)) if largest else digits)
 
 

@@ -59,8 +59,7 @@ class Maximiser:
         """Whether R's stopping point is the maximum, for all practical purposes."""
         if not (estimate.is_maximum and estimate.is_certified):
             return False
-        family = self.likelihood.family
-        if family.is_canonical and family.has_steady_weights:  # least squares is exact after one step
+        if self.likelihood.family.is_least_squares:  # one step is exact
             return True
         if self._has_units and estimate.point.deviance < 1e-6:  # the 0.1 in R's rule decided the stop
             return False

@@ -57,7 +57,14 @@ class MemorySource:
     def collect(self, function: Callable[[Block], Array]) -> Array:
         """Join values that have the kept rows along their last axis."""
         with numerics():
-            return np.concatenate(list(self._each(function)), axis=-1)
+            if len(self.items) == 1:
+                return np.array(next(self._each(function)))
+            joined, end = np.empty(0), 0
+            for values in self._each(function):  # each is copied in while the next are being worked out
+                joined = joined if end else np.empty((*values.shape[:-1], len(self.rows)))
+                joined[..., end : end + values.shape[-1]] = values
+                end += values.shape[-1]
+            return joined[..., :end]
 
     def alongside(self, values: Array, function: Callable[[Block, Array], T]) -> Iterator[T]:
         """Apply a function to each block with its share of some values for the kept rows."""

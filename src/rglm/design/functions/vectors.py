@@ -46,6 +46,10 @@ def concatenate(*values: Value, names: Sequence[str]) -> Value:
 
 @function("cbind", by_row=0)
 def cbind(*values: Value, names: Sequence[str]) -> Matrix:
+    if sum(len(value.names) if isinstance(value, Matrix) else 1 for value in values) > limits.BASIS_COLUMNS:
+        raise LimitError(f"there are more columns than the limit of {limits.BASIS_COLUMNS:,}.")
+    if not values:
+        raise FormulaError("there are no columns to bind.")
     columns: list[Array] = []
     labels: list[str] = []
     for value, name in zip(values, names, strict=True):

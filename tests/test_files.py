@@ -1,0 +1,124 @@
+"""Files as people save them read as the clean file does."""
+
+import csv
+
+import pandas as pd
+import pytest
+import rdata
+
+from rglm import DataError, read_table
+
+
+def text(frame, **options):
+    return frame.to_csv(**{"index": False, "na_rep": "NA", "lineterminator": "\n"} | options)
+
+
+def numbered(frame):
+    return frame.set_axis([str(number) for number in range(1, len(frame) + 1)])
+
+
+def with_blank_rows(frame, blank):
+    lines = text(frame).splitlines()
+    return "\n".join(["", lines[0], *lines[1:4], blank, *lines[4:], blank, blank])
+
+
+QUOTED = {"quoting": csv.QUOTE_NONNUMERIC}
+WAYS = {
+    "tabs": lambda d: text(d, sep="\t"),
+    "semicolons": lambda d: text(d, sep=";"),
+    "decimal commas": lambda d: text(d, sep=";", decimal=","),
+    "tabs and decimal commas": lambda d: text(d, sep="\t", decimal=","),
+    "quoted decimal commas": lambda d: text(d, decimal=","),
+    "spaces": lambda d: text(d, sep=" "),
+    "spaces and decimal commas": lambda d: text(d, sep=" ", decimal=","),
+    "write.table": lambda d: text(numbered(d), sep=" ", index=True, index_label=False, **QUOTED),
+    "write.table with tabs": lambda d: text(numbered(d), sep="\t", index=True, index_label=False),
+    "write.csv": lambda d: text(numbered(d), index=True, **QUOTED),
+    "byte-order mark": lambda d: "\ufeff" + text(d),
+    "CRLF": lambda d: text(d, lineterminator="\r\n"),
+    "CR": lambda d: text(d, lineterminator="\r"),
+    "empty cells": lambda d: text(d, na_rep=""),
+    "empty lines": lambda d: with_blank_rows(d, ""),
+    "rows of separators": lambda d: with_blank_rows(d, "," * (d.shape[1] - 1)),
+    "title": lambda d: "Our study, 2019; wave 1\n" + text(d),
+    "padded title": lambda d: "Our study" + ";" * (d.shape[1] - 1) + "\n\n" + text(d, sep=";"),
+    "title above spaces": lambda d: "Results of the study\n\n" + text(d, sep=" "),
+    "spaces after commas": lambda d: text(d).replace(",", " , "),
+    "trailing separators": lambda d: text(d).replace("\n", ",\n"),
+}
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("name", ["birthwt", "ships", "quine", "YouthRisk2009"])
+def test_ways_of_saving(way, name, root, tmp_path):
+    clean = read_table(root / "data" / f"{name}.csv")
+    clean["share"] = (clean.index + 1) / 16
+    (tmp_path / "data.txt").write_text(WAYS[way](clean), encoding="utf-8", newline="")
+    pd.testing.assert_frame_equal(read_table(tmp_path / "data.txt"), clean)
+
+
+@pytest.mark.parametrize(
+    ("content", "wanted"),
+    [
+        ("g,x\nNone,1\nnull,2\n", {"g": ["None", "null"], "x": [1, 2]}),
+        ("x\n1,5\n2,25\n", {"x": [1.5, 2.25]}),
+        ("a,b\n1,5\n2,25\n", {"a": [1, 2], "b": [5, 25]}),
+        ("lwt,race\n100,2\n", {"lwt": [100], "race": [2]}),
+        ("a,b\nu v,w\nx y,z\n", {"a": ["u v", "x y"], "b": ["w", "z"]}),
+        ("   x    y\n 1.5   10\n12.5    2\n", {"x": [1.5, 12.5], "y": [10, 2]}),
+        ("x;y\n1.234,5;1\n2,5;2\n", {"x": [1234.5, 2.5], "y": [1, 2]}),
+        ("town,2019,2020\nA,1,2\nB,3,4\n", {"town": ["A", "B"], "2019": [1, 3], "2020": [2, 4]}),
+    ],
+)
+def test_small_files(content, wanted, tmp_path):
+    (tmp_path / "data.csv").write_text(content)
+    assert read_table(tmp_path / "data.csv").to_dict("list") == wanted
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (b"x\ty\n1,234\t1\n2,500\t2\n", "decimal mark or a thousands"),
+        (b"x,y\nkg,cm\n1,2\n3,4\n5,6\n", "both look like a header"),
+        (b"1,2\n3,4\n5,6\n", "no header"),
+        (b"x,y\n1,2\n3,4,5\n6,7\n8,9\n", "line 3"),
+        ("x,caf\xe9\n1,2\n".encode("cp1252"), "encoding"),
+        (b"", "no table"),
+    ],
+)
+def test_ambiguous_files_name_the_cause(content, words, tmp_path):
+    (tmp_path / "data.csv").write_bytes(content)
+    with pytest.raises(DataError, match=words):
+        read_table(tmp_path / "data.csv")
+
+
+@pytest.mark.parametrize(
+    ("name", "write"),
+    [
+        ("d.parquet", lambda d, path: d.to_parquet(path)),
+        ("d.dta", lambda d, path: d.to_stata(path, write_index=False)),
+        ("d.rds", lambda d, path: rdata.write_rds(path, d)),
+        ("d.RData", lambda d, path: rdata.write_rda(path, {"d": d})),
+    ],
+)
+def test_other_formats_keep_levels_in_order(name, write, frame, tmp_path):
+    frame["f"] = frame.f.cat.rename_categories(pd.Index(frame.f.cat.categories, dtype=object))
+    write(frame[["x", "f"]].set_axis(pd.RangeIndex(1, 121)), tmp_path / name)
+    read = read_table(tmp_path / name)
+    assert list(read.f.cat.categories) == ["lo", "mid", "hi"]
+    assert not read.f.cat.ordered
+    assert read.x.tolist() == frame.x.tolist()
+
+
+def test_a_workbook_with_a_title(births, tmp_path):
+    with pd.ExcelWriter(tmp_path / "d.xlsx") as workbook:
+        births.to_excel(workbook, index=False, startrow=2)
+        workbook.sheets["Sheet1"]["A1"] = "Births in 1986"
+    pd.testing.assert_frame_equal(read_table(tmp_path / "d.xlsx"), births)
+
+
+def test_a_missing_extra_says_what_to_install(tmp_path, monkeypatch):
+    (tmp_path / "d.rds").touch()
+    monkeypatch.setitem(__import__("sys").modules, "rdata", None)
+    with pytest.raises(ImportError, match=r"rdata.*\[files\]"):
+        read_table(tmp_path / "d.rds")

@@ -1,0 +1,126 @@
+"""Comparisons that must be refused, and results that can be checked by hand. R's values are in test_recorded.py."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import rglm
+from rglm import RglmError, binomial, glm, poisson
+
+
+@pytest.mark.parametrize("compare", [rglm.anova, rglm.lrtest, rglm.AIC])
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"subset": "x > 2"}, "different rows, 120 and"),
+        ({"formula": "k ~ ."}, "'count' and 'k'"),
+        ({"weights": "k"}, "weights"),
+        ({"family": rglm.gaussian}, "famil.*gaussian"),
+    ],
+)
+def test_unlike_fits_are_not_compared(compare, change, words, frame):
+    fit = glm("count ~ x", poisson, frame)
+    with pytest.raises(RglmError, match=words):
+        compare(fit, fit.update(**change))
+
+
+def test_as_many_rows_are_not_the_same_rows(frame):
+    frame.loc[0, "x"], frame.loc[1, "z"], frame["y"] = np.nan, np.nan, [1, 1, *frame.y[2:]]
+    with pytest.raises(RglmError, match="different rows"):
+        rglm.anova(glm("y ~ x", binomial, frame), glm("y ~ z + g", binomial, frame))
+
+
+def test_step_refuses_to_change_rows(frame):
+    frame.loc[:5, "z"] = np.nan
+    for terms, scope in (("x + z", None), ("x", "~ . + z")):
+        with pytest.raises(RglmError, match="Missing values in 'z'"):
+            glm(f"y ~ {terms}", binomial, frame).step(scope, trace=False)
+
+
+def test_tests_with_no_meaning_are_refused(frame):
+    with pytest.raises(RglmError, match="drop1"):
+        glm("count ~ x", rglm.quasipoisson, frame).step()
+    with pytest.raises(RglmError, match="Chisq"):
+        glm("count ~ x", poisson, frame).anova(test="F")
+
+
+def test_marginality_and_scopes(frame):
+    fit = glm("count ~ x * g + z", poisson, frame)
+    assert list(fit.drop1().index) == ["<none>", "z", "x:g"]
+    assert list(fit.add1("~ . + b * z").index) == ["<none>", "b"]
+    assert fit.step({"lower": "~ z", "upper": "~ . + b"}, trace=False, k=1000).formula == "count ~ z"
+
+
+def test_update_keeps_what_it_is_not_told_to_change(frame):
+    fit = glm("count ~ x + f + offset(z/9)", poisson, frame, weights=frame.k, contrasts={"f": "contr.sum"})
+    assert fit.update(". ~ . - x + (z > 0)").formula == "count ~ f + (z > 0) + offset(z/9)"
+    assert list(fit.update(". ~ f").coef().index) == ["(Intercept)", "f1", "f2"]
+    assert_allclose(fit.update(". ~ x", data=frame.assign(new=1)).prior_weights, frame.k)
+    with pytest.raises(RglmError, match="weights="):
+        fit.update(data=frame[::-1].reset_index(drop=True))
+
+
+def test_a_cluster_is_matched_to_the_rows_kept(frame):
+    frame.loc[::7, "x"] = np.nan
+    fit, kept = glm("y ~ x", binomial, frame), frame.dropna()
+    wanted = glm("y ~ x", binomial, kept).vcovCL("g")
+    for cluster in ("g", frame.g, frame.g.to_numpy(), kept.g, kept.g.tolist(), frame.g[::-1], kept.g[::-1]):
+        assert_allclose(fit.vcovCL(cluster), wanted)
+    with pytest.raises(RglmError, match="missing in row 1"):
+        fit.vcovCL(frame.g.where(frame.index != 1))
+
+
+def test_every_wald_result_takes_a_covariance(logit):
+    robust = logit.vcovHC()
+    error, estimate = np.sqrt(robust.loc["lwt", "lwt"]), logit.coef()["lwt"]
+    limits = estimate + error * rglm.qnorm([0.025, 0.975])
+    assert_allclose(logit.confint_default("lwt", vcov=rglm.vcovHC).iloc[0], limits)
+    assert_allclose(logit.tidy(True, vcov=robust.iloc[::-1, ::-1]).iloc[1, -2:].astype(float), limits)
+    assert logit.lincom({"lwt": 1}, vcov=robust)["std.error"][0] == pytest.approx(error)
+    assert logit.wald_test("lwt", vcov=robust).statistic == pytest.approx((estimate / error) ** 2)
+
+
+def test_ways_to_write_a_hypothesis(logit):
+    wanted = logit.wald_test([[0, 0, 2, -1, 0]], rhs=0.5).statistic
+    for text in (
+        "2*factor(race)2 - factor(race)3 = 0.5",
+        "2 factor(race)2 = factor(race)3 + .5",
+        "factor(race)3+0.5=factor(race)2*2",
+    ):
+        assert logit.wald_test(text).statistic == pytest.approx(wanted)
+    assert logit.wald_test("factor(race)").p_value == pytest.approx(
+        logit.wald_test(["factor(race)2", "factor(race)3"]).p_value
+    )
+    with pytest.raises(RglmError, match="Did you mean 'smoke'"):
+        logit.wald_test("smok = 0")
+    with pytest.raises(RglmError, match="by name"):
+        logit.confint(1)
+
+
+def test_classification_measures(logit, births):
+    p, y = logit.fitted().to_numpy(), births.low.to_numpy()
+    difference = p[y == 1, None] - p[y == 0]
+    assert logit.roc().auc == pytest.approx(np.mean((difference > 0) + 0.5 * (difference == 0)))
+    assert logit.roc(births).auc == pytest.approx(logit.roc().auc)
+    assert logit.pseudo_r2()["Tjur"] == pytest.approx(difference.mean())
+    assert_allclose(logit.confusion_matrix(threshold=0.3), pd.crosstab(y, p > 0.3))
+    assert logit.confusion_matrix(threshold=1).to_numpy().tolist() == [[130, 0], [59, 0]]
+    assert_allclose(logit.hoslem_test().table.sum(), [130, 59, 130, 59])
+
+
+def test_helpers_keep_labels():
+    x = pd.Series([1.0, 2.0, np.nan, 2.0], list("abcd"), name="x")
+    assert rglm.plogis(rglm.qlogis(x / 4)).index.equals(x.index)
+    assert rglm.levels(rglm.relevel(rglm.factor(x), "2")) == ["2", "1"]
+    assert rglm.cut(x, [0, 1, 5]).to_dict()["b"] == "(1,5]"
+    assert list(rglm.cbind(x.to_frame(), first=x[::-1])) == ["first", "x"]
+    assert rglm.expand_grid(a=[1, 2], b=["u", "v"]).to_numpy().tolist() == [[1, "u"], [2, "u"], [1, "v"], [2, "v"]]
+    upper = [
+        rglm.pnorm(2, lower_tail=False),
+        rglm.pchisq(4, 1, lower_tail=False) / 2,
+        rglm.pt(-2, np.inf),
+        rglm.pf(4, 1, np.inf, lower_tail=False) / 2,
+    ]
+    assert_allclose(upper, 0.02275013195)
+    assert_allclose([rglm.qt(0.025, 10, lower_tail=False), rglm.qchisq(0.95, 1)], [2.228138852, 3.841458821])

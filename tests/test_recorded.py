@@ -1,0 +1,110 @@
+"""Every reader on every kind of fit, against the answers that recorded/record.R took from R."""
+
+import functools
+import json
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import rglm
+from rglm import Gamma, binomial, glm, glm_nb, inverse_gaussian, poisson, quasipoisson, tweedie
+
+HERE = Path(__file__).parent
+R = json.loads((HERE / "recorded" / "answers.json").read_text())
+births, ships, quine, teens = (
+    pd.read_csv(HERE.parent / "data" / f"{name}.csv") for name in ("birthwt", "ships", "quine", "YouthRisk2009")
+)
+births["gappy"] = births.age.where((births.index + 1) % 10 > 0)
+FITS = {
+    "logit": lambda: glm("low ~ lwt + factor(race) * smoke + age", binomial, births),
+    "weights": lambda: glm("low ~ lwt + smoke", binomial("probit"), births, weights="ftv + 1"),
+    "offset": lambda: glm(
+        "incidents ~ type + factor(period)", poisson, ships, offset="log(service)", subset="service > 0"
+    ),
+    "aliased": lambda: glm("bwt ~ lwt + I(2 * lwt) + smoke + ht", data=births),
+    "dropped": lambda: glm("bwt ~ gappy + ns(lwt, 2)", Gamma("log"), births, na_action="exclude"),
+    "cbind": lambda: glm("cbind(Days, 90 - Days) ~ Eth + Age", binomial("cloglog"), quine),
+    "no_intercept": lambda: glm("Days ~ 0 + Age + Sex", poisson("sqrt"), quine),
+    "quasi": lambda: glm("Days ~ Eth * Sex + ordered(Age)", quasipoisson, quine),
+    "inverse": lambda: glm("bwt ~ lwt + C(factor(race), sum)", inverse_gaussian("inverse"), births),
+    "tweedie": lambda: glm("Days ~ Eth + Lrn", tweedie(1.5, 0), quine),
+    "negative_binomial": lambda: glm_nb("Days ~ Eth + Age", quine),
+}
+READERS = {
+    "drop1": lambda fit: fit.drop1(test="Chisq"),
+    "step": lambda fit: fit.step(trace=False).coef(),
+    "partial": lambda fit: fit.residuals("partial").head(12),
+    "se_fit": lambda fit: fit.predict(se_fit=True).se_fit.head(12),
+    "vcovHC5": lambda fit: fit.vcovHC("HC5"),
+    "vif": lambda fit: fit.vif()["GVIF"],
+}
+for per_row in ("fitted", "residuals", "hatvalues", "cooks_distance", "rstandard", "rstudent", "dfbetas"):
+    READERS[per_row] = lambda fit, name=per_row: getattr(rglm, name)(fit).head(12)
+
+
+@functools.cache
+def fitted(name):
+    return FITS[name]()
+
+
+def assert_prints(result, wanted):
+    printed, wanted = (
+        [line.rstrip() for line in text.strip("\n").splitlines()] for text in (str(result), "\n".join(wanted))
+    )
+    assert printed[-len(wanted) :] == wanted
+
+
+def assert_values(result, wanted, rtol=1e-6):
+    wanted = np.array([np.nan if value == "NA" else float(value) for value in wanted])
+    scale = np.nanmax(np.abs(wanted), initial=0)
+    assert_allclose(np.asarray(result, float).ravel(order="F"), wanted, rtol, 1e-3 * rtol * scale)
+
+
+@pytest.mark.parametrize(("name", "reader"), [(name, reader) for name in FITS for reader in R["fits"][name]])
+def test_reader_gives_rs_answer(name, reader):
+    fit, wanted, read = fitted(name), R["fits"][name][reader], READERS.get(reader) or getattr(rglm, reader)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "These tests hold theta|The model has no intercept")
+        if wanted == "refused":
+            with pytest.raises(rglm.RglmError):
+                read(fit)
+        elif reader in ("summary", "anova", "drop1"):
+            assert_prints(read(fit), wanted)
+        else:
+            assert_values(read(fit), wanted, 1e-4 if fit.theta else 1e-6)  # MASS stops theta at 1e-4
+
+
+@pytest.mark.parametrize(
+    ("name", "result"),
+    [
+        ("brief", lambda: fitted("logit")),
+        ("lrtest", lambda: fitted("logit").lrtest()),
+        ("wald_test", lambda: fitted("logit").wald_test(["lwt = age", "smoke = 1"])),
+        ("add1", lambda: fitted("quasi").add1("~ . + Lrn", test="F")),
+        ("nb_anova", lambda: fitted("negative_binomial").update(". ~ Eth").anova(fitted("negative_binomial"))),
+        ("small_df", lambda: glm("bwt ~ lwt", data=births.head(5)).summary()),
+        ("sleep", lambda: glm("Sleep7 ~ Age", binomial, teens).summary()),
+    ],
+)
+def test_prints_as_r_does(name, result):
+    assert_prints(result(), R["others"][name])
+
+
+def test_step_traces_as_r_does(capsys):
+    glm("low ~ age + lwt + ftv", binomial, births).step("~ . + smoke * ht")
+    assert_prints(capsys.readouterr().out, R["others"]["step_trace"])
+
+
+def test_two_way_clusters():
+    for cluster in ("~ ftv + age", ["ftv", "age"], births[["ftv", "age"]]):
+        assert_values(fitted("logit").vcovCL(cluster), R["others"]["vcovCL"])
+
+
+@pytest.mark.parametrize("reader", ["coef", "vcov", "confint"])
+def test_firth_matches_logistf(reader):
+    fit = glm("low ~ lwt + ht", binomial, births, method="firth")
+    assert_values(getattr(fit, reader)(), R["others"]["firth"][reader], 1e-4)
