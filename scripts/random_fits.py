@@ -34,9 +34,10 @@ TERMS = [
     "x + I(2 * x) + z",
     "o + x",
 ]
-FIT_IN_R = """function(case, ...) {
+FIT_IN_R = """function(case) {
   d <- as_frame(case$data)
-  do.call(glm, list(as.formula(case$formula, env = globalenv()), eval(str2lang(case$family)), quote(d), weights = quote(w), ...))
+  formula <- as.formula(case$formula, env = globalenv())
+  do.call(glm, list(formula, eval(str2lang(case$family)), quote(d), weights = quote(w)))
 }"""
 
 

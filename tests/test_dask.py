@@ -46,7 +46,8 @@ def test_inference_and_lazy_rows(both):
     for read in (*readers, lambda f: f.confint("z"), lambda f: f.vcovCL("~ k + f"), lambda f: f.add1("~ . + x")):
         assert_allclose(read(fit), read(wanted), rtol=1e-8)
     for read in (rglm.fitted, rglm.residuals, rglm.hatvalues, rglm.model_matrix, rglm.augment):
-        assert isinstance(lazy := read(fit), dd.Series | dd.DataFrame)
+        lazy = read(fit)
+        assert isinstance(lazy, dd.Series | dd.DataFrame)
         pd.testing.assert_frame_equal(
             pd.DataFrame(lazy.compute()), pd.DataFrame(read(wanted)), check_dtype=False, check_column_type=False
         )

@@ -80,6 +80,8 @@ def test_a_series_goes_to_its_own_rows(argument, frame):
     ("change", "arguments", "words"),
     [
         ({"x": lambda d: d.x.where(d.index != 7, np.inf)}, {}, "'x' is infinite.*row 7"),
+        ({"x": lambda d: d.x * 1e200}, {}, "'x'.*Rescale"),
+        ({"x": lambda d: d.x * 1e-200}, {}, "'x'.*Rescale"),
         ({"x": np.nan}, {}, "No rows are left.*'x'"),
         ({"y": lambda d: d.y + 1}, {}, "'y'.*coded 1 and 2"),
         ({"y": lambda d: d["count"]}, {}, "'y' is out of range.*cbind"),

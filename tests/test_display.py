@@ -38,7 +38,7 @@ def test_numbers_are_written_as_r_writes_them():
 
 def test_a_statistic_that_rounds_to_zero_prints_as_zero():
     fit = glm("y ~ x", data={"x": [-1, 1, -1, 1, -1, 1, -1, 1], "y": [1, 1, 2, 2, 3, 3, 4, 4.0001]})
-    assert "1.250e-05  4.564e-01   0.000" in str(fit.summary())
+    assert "0.0000125  0.4564423   0.000" in str(fit.summary())
 
 
 def test_html_is_escaped(awkward):

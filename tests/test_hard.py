@@ -101,7 +101,10 @@ def test_aliasing_that_rounding_hides(frame):
         fit = glm("z ~ start + end + duration", data=data)
         assert fit.coef().isna().tolist() == [False, False, False, True]
     with pytest.warns(rglm.DataWarning, match="duration"):
-        assert fit.predict(data.head(2).assign(duration=data.duration[:2] + [0, 60])).isna().tolist() == [False, True]
+        assert fit.predict(data.head(2).assign(duration=data.duration[:2] + np.array([0, 60]))).isna().tolist() == [
+            False,
+            True,
+        ]
 
 
 def exact_least_squares(x, y):

@@ -13,7 +13,7 @@ UNDER_CAPS = """
 import resource
 import numpy as np, pandas as pd, rglm
 data = pd.DataFrame(np.random.default_rng(0).random((50, 41))).add_prefix("x").rename(columns={"x0": "y"})
-many = pd.DataFrame({"y": 1.0, "id": np.arange(300_000), "a": np.arange(300_000) % 3000, "b": np.arange(300_000) % 2999})
+many = pd.DataFrame({"id": np.arange(300_000)}).assign(y=1.0, a=lambda d: d.id % 3000, b=lambda d: d.id % 2999)
 rglm.glm("y ~ x1", data=data)
 held = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (held + 2**30,) * 2)
@@ -42,7 +42,8 @@ def test_refusals_fit_under_caps():
     assert run.returncode == 0, run.stderr[-1000:]
 
 
-def test_thousands_of_terms_are_within_the_limits():
-    data = pd.DataFrame(np.random.default_rng(0).random((5, 2001))).add_prefix("x")
+@pytest.mark.parametrize("kind", [float, bool])
+def test_thousands_of_terms_are_within_the_limits(kind):
+    data = pd.DataFrame(np.random.default_rng(0).integers(0, 2, (5, 2001))).add_prefix("x").astype(kind)
     matrix = rglm.model_matrix("x0 ~ " + " + ".join(data.columns[1:]), data)
     assert np.array_equal(matrix.iloc[:, 1:], data.iloc[:, 1:])

@@ -1,6 +1,5 @@
 """What theory says of any fit, on seeded random problems."""
 
-import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 

@@ -13,13 +13,15 @@ import numpy as np
 import pandas as pd
 
 from rglm.arrays import Array
-from rglm.blocks.block import Block, QuadraticForm
+from rglm.blocks.block import Block
+from rglm.blocks.quadratic import QuadraticForm
 from rglm.blocks.source import Source
 from rglm.design.design import Design
 from rglm.errors import ArgumentError
 from rglm.families.family import Family, Sample
 from rglm.families.working import TAIL, working
-from rglm.rows import RowValues, remembered
+from rglm.remembered import remembered
+from rglm.rows import RowValues
 from rglm.solver.condense import condensed
 from rglm.solver.control import Control
 from rglm.solver.solution import Solution

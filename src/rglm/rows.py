@@ -2,32 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, Generic, TypeVar
-
 import numpy as np
 
 from rglm.arrays import Array
-from rglm.blocks.block import Block, QuadraticForm
+from rglm.blocks.block import Block
+from rglm.blocks.quadratic import QuadraticForm
 from rglm.families.family import Family
 from rglm.families.working import Working, working
+from rglm.remembered import remembered
 from rglm.solver.likelihood import row_eta
 from rglm.solver.solution import Solution
-
-T = TypeVar("T")
-
-
-class remembered(Generic[T]):
-    """`functools.cached_property`, without the lock that in Python 3.11 makes all threads take turns."""
-
-    def __init__(self, compute: Callable[[Any], T]) -> None:
-        self.compute, self.__doc__ = compute, compute.__doc__
-
-    def __get__(self, instance: Any, owner: type | None = None) -> T:
-        if instance is None:
-            return self  # type: ignore[return-value]
-        value = vars(instance)[self.compute.__name__] = self.compute(instance)
-        return value
 
 
 class RowValues:

@@ -45,7 +45,7 @@ class Block:
         result = np.dot(theta[self.layout.dense] if pieces else theta, self.dense)
         for piece in pieces:
             by_cell = piece.coding @ theta[piece.columns]
-            result += self._multiplied(by_cell.take(self.codes[piece.group]), piece)
+            result += self.multiplied(by_cell.take(self.codes[piece.group]), piece)
         return result
 
     def eta(self, theta: Array) -> Array:
@@ -58,7 +58,7 @@ class Block:
         """X'v, and X'WX too if there are weights."""
         pieces = self.layout.pieces
         if weights is None:
-            by_cell = [self._tally(self._multiplied(vector, piece), piece, piece) for piece in pieces]
+            by_cell = [self._tally(self.multiplied(vector, piece), piece, piece) for piece in pieces]
             return Products(self.layout, [sums[:, None] for sums in (np.dot(self.dense, vector), *by_cell)], [])
         if not pieces and len(self.dense) > _MOST_BATCHED_COLUMNS and weights.min(initial=0) >= 0:
             scaled = self.dense * np.sqrt(weights)  # a symmetric product is half the work
@@ -75,7 +75,7 @@ class Block:
             if a == b and self.layout.centres is not None and pieces[a].multiplier is None:
                 crosses.append(margins[1 + a][:, 0])  # the intercept's margin is already each cell's weight
             else:
-                crosses.append(self._tally(self._multiplied(weights, pieces[a], pieces[b]), pieces[a], pieces[b]))
+                crosses.append(self._tally(self.multiplied(weights, pieces[a], pieces[b]), pieces[a], pieces[b]))
         return Products(self.layout, margins, crosses)
 
     def project(self, matrix: Array) -> Array:
@@ -83,7 +83,7 @@ class Block:
         result = np.dot(matrix[self.layout.dense].T, self.dense)
         for piece in self.layout.pieces:
             by_cell = np.ascontiguousarray((piece.coding @ matrix[piece.columns]).T)
-            result += self._multiplied(by_cell.take(self.codes[piece.group], axis=1), piece)
+            result += self.multiplied(by_cell.take(self.codes[piece.group], axis=1), piece)
         return result
 
     def matrix(self) -> Array:
@@ -94,7 +94,7 @@ class Block:
         result[self.layout.dense] = self.dense
         for piece in self.layout.pieces:
             by_cell = np.ascontiguousarray(as_dense(piece.coding).T)
-            result[piece.columns] = self._multiplied(by_cell.take(self.codes[piece.group], axis=1), piece)
+            result[piece.columns] = self.multiplied(by_cell.take(self.codes[piece.group], axis=1), piece)
         return result
 
     def sums_by(self, labels: Array, count: int, vector: Array) -> Array:
@@ -107,8 +107,8 @@ class Block:
         return result
 
     def take(self, rows: Array) -> Block:
-        arrays = {name: getattr(self, name) for name in _ROW_FIELDS}
-        return Block(self.layout, **{k: v if v is None else v.take(rows, axis=-1) for k, v in arrays.items()})
+        arrays: dict[str, Any] = {name: getattr(self, name) for name in _ROW_FIELDS}
+        return replace(self, **{name: v.take(rows, axis=-1) for name, v in arrays.items() if v is not None})
 
     def select(self, columns: Array) -> Block:
         """Some of the columns, given in rising order. Without the intercept they lose their centring."""
@@ -131,7 +131,7 @@ class Block:
             return self.codes[left.group]
         return self.codes[left.group] * np.int32(right.cells) + self.codes[right.group]
 
-    def _multiplied(self, values: Array, *pieces: Piece) -> Array:
+    def multiplied(self, values: Array, *pieces: Piece) -> Array:
         for piece in pieces:
             if piece.multiplier is not None:
                 values = values * self.multipliers[piece.multiplier]
@@ -146,45 +146,6 @@ class Block:
         ones, pointers = _one_entry_a_row(len(self))
         values = ones if piece.multiplier is None else self.multipliers[piece.multiplier]
         return sparse.csc_array((values, self.codes[piece.group], pointers), (piece.cells, len(self)))
-
-
-class QuadraticForm:
-    """x'Vx for every row x of a block, where V = root root'. It gives standard errors and leverages."""
-
-    def __init__(self, root: Array, is_delicate: bool = False) -> None:
-        self.root, self.is_delicate = root, is_delicate
-        self._tables: tuple[Layout, tuple[list[Array], list[Array]]] | None = None
-
-    def __call__(self, block: Block) -> Array:
-        layout, pieces = block.layout, block.layout.pieces
-        if self.is_delicate or not pieces:  # V itself would cancel away the digits of an ill-conditioned fit
-            whitened = block.project(self.root)
-            return np.einsum("ij,ij->j", whitened, whitened)
-        if self._tables is None or self._tables[0] is not layout:
-            self._tables = layout, self._by_cell(layout)
-        margins, crosses = self._tables[1]
-        partner = np.dot(margins[0], block.dense)
-        for piece, margin in zip(pieces, margins[1:], strict=True):
-            partner += block._multiplied(margin.take(block.codes[piece.group], axis=1), piece)
-        result = np.einsum("ij,ij->j", partner, block.dense)
-        for (a, b), cross in zip(layout.pairs, crosses, strict=True):
-            result += block._multiplied(cross.take(block.pair_cells(pieces[a], pieces[b])), pieces[a], pieces[b])
-        return np.maximum(result, 0)
-
-    def _by_cell(self, layout: Layout) -> tuple[list[Array], list[Array]]:
-        """V between dense columns and cells, laid out as in `Products`. Terms off the diagonal count twice."""
-        dense, pieces = self.root[layout.dense], layout.pieces
-        cells = [piece.coding @ self.root[piece.columns] for piece in pieces]
-        crosses = [
-            (1 if a == b else 2)
-            * (
-                np.einsum("ij,ij->i", cells[a], cells[b])
-                if pieces[a].group == pieces[b].group
-                else cells[a] @ cells[b].T
-            )
-            for a, b in layout.pairs
-        ]
-        return [dense @ dense.T, *(2 * dense @ by_cell.T for by_cell in cells)], crosses
 
 
 def _cross(left: Array, right: Array) -> Array:

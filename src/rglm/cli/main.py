@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import math
 import os
@@ -28,6 +29,8 @@ from rglm.progress import progress
 
 def main(arguments: list[str] | None = None) -> int:
     options = parse(arguments, rglm.__version__)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():
         warnings.simplefilter("default", RglmWarning)
         warnings.showwarning = lambda message, *_, **__: print(f"rglm: warning: {message}", file=sys.stderr)
@@ -78,7 +81,7 @@ def _data(options: Namespace) -> Any:
 def _report(fit: rglm.GLM, options: Namespace) -> str:
     if options.tidy:
         table = fit.tidy(True, options.level, options.exponentiate, options.conf_method or "wald")
-        return {"csv": csv_text, "json": _json_text, "markdown": rglm.kable}[options.tidy](table)  # type: ignore[operator]
+        return {"csv": csv_text, "json": _json_text, "markdown": rglm.kable}[options.tidy](table)
     if options.predict:
         return csv_text(_predictions(fit, options))
     if options.confint:

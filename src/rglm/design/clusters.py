@@ -62,17 +62,7 @@ class Clusters:
             return [
                 _keys(vector(value), rows.kept, rows, node.text) for value, node in zip(values, self.nodes, strict=True)
             ]
-        keys = []
-        for given in self.values:
-            is_for_all = len(given) == len(rows.table) or rows.kept is None
-            table = (
-                rows.table
-                if is_for_all or not (isinstance(given, pd.Series) or len(given) == len(rows))
-                else Table(None, rows.index(False))
-            )
-            value = vector(from_python(table.aligned(given, "cluster")))
-            keys.append(_keys(value, rows.kept if table is rows.table else None, rows, "cluster"))
-        return keys
+        return [_keys_of_values(given, rows) for given in self.values]
 
     @staticmethod
     def crossed(keys: Sequence[Array], way: Sequence[int]) -> Array:
@@ -80,6 +70,14 @@ class Clusters:
         for place in way[1:]:
             crossed = pd.util.hash_array(crossed) * np.uint64(1_000_003) + pd.util.hash_array(keys[place])
         return crossed
+
+
+def _keys_of_values(given: Any, rows: Rows) -> Array:
+    """There may be one for each row of the data, or one for each row used."""
+    if len(given) == len(rows.table) or not (len(given) == len(rows) or isinstance(given, pd.Series)):
+        return _keys(vector(from_python(rows.table.aligned(given, "cluster"))), rows.kept, rows, "cluster")
+    used = Table(None, rows.index(padded=False))
+    return _keys(vector(from_python(used.aligned(given, "cluster"))), None, rows, "cluster")
 
 
 def _keys(value: Vector, kept: Array | None, rows: Rows, name: str) -> Array:

@@ -72,7 +72,7 @@ class ColumnType:
         if self.kind != "logical":
             return value if isinstance(value, np.ndarray) else numbers(value)
         truth = numbers(value)
-        if len(others := truth[truth * (1 - truth) != 0][~np.isnan(truth[truth * (1 - truth) != 0])]):
+        if len(others := truth[np.abs(truth * (1 - truth)) > 0]):
             raise DataError(f"it was logical in the fit, but here it holds {others[0]:g}. Give True or False.")
         return Logical(truth)
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import operator
 from collections import Counter
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -17,15 +19,16 @@ from rglm.blocks.source import add_each
 from rglm.design.contrasts import Contrast
 from rglm.design.encoder import Encoder
 from rglm.design.interpreter import Scope, blaming
-from rglm.design.levels import held_to, learn_levels, refuse_numbers_read_as_text
+from rglm.design.levels import held_to, learn_levels
 from rglm.design.memory import Learner, Memory, each, first_known
 from rglm.design.model_frame import ModelFrame, model_frame
 from rglm.design.plan import Plan, Variable, plan_for
 from rglm.design.recipe import Recipe
-from rglm.design.response import offset_of, response_of
-from rglm.design.syntax import Name, Node, ungrouped
+from rglm.design.response import Response, offset_of, response_of
+from rglm.design.syntax import Name, Node
 from rglm.design.table import Table
 from rglm.design.terms import Terms
+from rglm.design.text_checks import doubt_about, refuse_numbers_read_as_text
 from rglm.design.values import Factor, Logical, Matrix, Vector, labelled
 from rglm.errors import ArgumentError, DataError, listing
 from rglm.families.family import Family
@@ -77,35 +80,25 @@ def learn_design(recipe: Recipe, table: Table, family: Family | None, memory: Me
     terms = recipe.terms
     with numerics():
         frame = model_frame(recipe, Scope(table, recipe.bindings, memory), recipe.nodes)
-        counts, *described = each(
-            lambda place: (
-                memory.learn("(counts)", lambda: frame.counts, add_each)
-                if place is None
-                else _describe(terms.variables[place], recipe, frame, memory)
-            ),
-            [None, *terms.used],
-        )
-        total, rows, incomplete, missing, made_missing = counts
+        lessons: list[Callable[[], Any]] = [partial(memory.learn, "(counts)", lambda: frame.counts, add_each)]
+        lessons += [partial(_describe, terms.variables[place], recipe, frame, memory) for place in terms.used]
+        (total, rows, incomplete, missing, made_missing), *described = each(operator.call, lessons)
         _refuse_no_rows(total, rows, missing)
         by_place = dict(zip(terms.used, described, strict=True))
         variables = tuple(map(by_place.get, range(len(terms.variables))))
-        for place in terms.used:
-            _check_factor(terms.variables[place], by_place[place], frame, rows)
+        doubts = [_check_factor(terms.variables[place], v, frame, rows) for place, v in by_place.items() if v.contrast]
         plan = plan_for(terms, variables, rows)
         encoder = _encoder(recipe, frame, variables, plan, family, memory)
         centres = memory.learn("(centres)", encoder.typical_values, first_known) if terms.intercept else None
-    response = encoder.response
-    warnings = [
-        f"'{label}' is not a number in {count} rows where the data are not missing, so those rows were dropped."
-        for label, count in made_missing.items()
-    ]
-    if terms.repeats_response:
-        warnings.append("The response also appears on the right-hand side, and was dropped there.")
-    layout = Layout(plan.layout.width, plan.layout.dense, plan.layout.pieces, centres)
-    outcomes, said = (response.outcomes, response.warnings) if response else ((0, 1), ())
-    return Design(
-        recipe, memory.facts, variables, plan, layout, rows, incomplete, outcomes, (*warnings, *said)
-    ), encoder
+    response = encoder.response or Response(np.zeros(0))
+    doubts += [*response.warnings, *starmap(_made_missing_warning, made_missing.items())]
+    doubts += ["The response also appears on the right-hand side, and was dropped there."] * terms.repeats_response
+    layout, warnings = replace(plan.layout, centres=centres), tuple(filter(None, doubts))
+    return Design(recipe, memory.facts, variables, plan, layout, rows, incomplete, response.outcomes, warnings), encoder
+
+
+def _made_missing_warning(label: str, rows: int) -> str:
+    return f"'{label}' is not a number in {rows} rows where the data are not missing, so those rows were dropped."
 
 
 def _refuse_no_rows(total: int, rows: int, missing: Counter[str]) -> None:
@@ -133,16 +126,19 @@ def _describe(node: Node, recipe: Recipe, frame: ModelFrame, memory: Memory) -> 
     return Variable(label, value.names if isinstance(value, Matrix) and len(value.names) > 1 else ("",))
 
 
-def _check_factor(node: Node, variable: Variable, frame: ModelFrame, rows: int) -> None:
-    value = frame.values[node.text]
-    if isinstance(value, Factor) and value.is_text and isinstance(ungrouped(node), Name):
-        with blaming(node.text):
-            refuse_numbers_read_as_text(node.text, variable.suffixes, rows)
-    if variable.contrast and len(variable.suffixes) < 2:
+def _check_factor(node: Node, variable: Variable, frame: ModelFrame, rows: int) -> str | None:
+    """Refuse what cannot be a factor, and return any doubt about text that was not explicitly made one."""
+    if len(variable.suffixes) < 2:
         raise DataError(
             f"'{variable.label}' has only one level ({listing(variable.suffixes)}) in the rows used, so it has no "
             "effect to estimate. Leave it out of the formula."
         )
+    value = frame.values[node.text]
+    if not (isinstance(value, Factor) and value.is_text and isinstance(node, Name)):
+        return None
+    with blaming(node.text):
+        refuse_numbers_read_as_text(node.text, variable.suffixes, rows)
+    return doubt_about(node.text, variable.suffixes)
 
 
 def _encoder(

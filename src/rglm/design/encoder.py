@@ -10,8 +10,9 @@ import numpy as np
 from rglm.arrays import Array
 from rglm.blocks.block import Block
 from rglm.blocks.layout import Layout
+from rglm.design.grouping import Product
 from rglm.design.model_frame import Rows
-from rglm.design.plan import Plan, Product
+from rglm.design.plan import Plan
 from rglm.design.response import Response
 from rglm.design.values import Factor, Matrix, Vector, numbers
 
@@ -32,11 +33,9 @@ class Encoder:
         self.plan, self.rows, self.response, self.offset = plan, rows, response, offset
         self.factors = {place: value for place, value in enumerate(values) if isinstance(value, Factor)}
         self.numbers = {
-            place: value.columns
-            if isinstance(value, Matrix)
-            else [value if isinstance(value, np.ndarray) else numbers(value)]
+            place: _columns(value)
             for place, value in enumerate(values)
-            if value is not None and not isinstance(value, Factor)
+            if value is not None and place not in self.factors
         }
 
     def spans(self) -> list[slice]:
@@ -109,3 +108,12 @@ class Encoder:
         for factor in reversed(faster):
             cells = np.multiply(cells, len(factor.levels), dtype=np.int32) + factor.codes[rows]
         return cells
+
+
+def _columns(value: Vector | Matrix) -> Array:
+    """Integers stay as they are until a block takes its share, which saves a copy of the whole column."""
+    return (
+        value.columns
+        if isinstance(value, Matrix)
+        else (value if isinstance(value, np.ndarray) else numbers(value))[None]
+    )

@@ -91,8 +91,7 @@ class Scope:
         if isinstance(node, Name):
             return node.key in self.bindings.columns
         if isinstance(node, Call) and node.function not in self.bindings.functions:
-            if FUNCTIONS[str(language_name(node))].summarises:
-                return False
+            return not FUNCTIONS[str(language_name(node))].summarises and any(map(self.varies, node.children))
         return any(map(self.varies, node.children))
 
     def evaluate(self, node: Node) -> Value:

@@ -1,9 +1,7 @@
-"""Learning a factor's levels, holding other rows to them, and telling text from numbers with a stray cell."""
+"""Learning a factor's levels, and holding other rows to them."""
 
 from __future__ import annotations
 
-import math
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -11,13 +9,7 @@ from rglm.arrays import Array
 from rglm.design.collation import collation_key
 from rglm.design.column_types import new_levels_error
 from rglm.design.memory import Learner
-from rglm.design.values import Factor, Time, Value, check_level_count, labelled, number_in, positions_of
-from rglm.errors import DataError, listing
-
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
-_BLEMISHED = re.compile(r"\s*[-+\u2212]?\d[\d,.' \u00a0]*\s*")
-_WITH_UNIT = re.compile(r"\s*[<>]?[-+]?[$€£]?\s?\d[\d,.]*\s?[%€]?\s*")
-_MEANS_MISSING = {"", "n/a", "n.a.", "na", "nan", "null", "?", "-", "--", ".", "#n/a", "#value!", "#div/0!", "<na>"}
+from rglm.design.values import Factor, Time, Value, check_level_count, labelled, positions_of
 
 
 def learn_levels(learn: Learner, value: Value, factor: Factor, rows: Array | None = None) -> tuple[str, ...]:
@@ -53,23 +45,3 @@ def as_factor(learn: Learner, value: Value) -> Factor:
     if isinstance(value, Factor) and not value.is_text:
         return held_to(factor, learn(lambda: factor.levels, lambda first, _: first))
     return held_to(factor, learn_levels(learn, value, factor))
-
-
-def refuse_numbers_read_as_text(name: str, levels: Sequence[str], rows: int) -> None:
-    """One stray cell makes a whole column text. A few codes such as 0, 1, 2 and 3+ are a real factor, though."""
-    clean = [level for level in levels if _NUMBER.fullmatch(level)]
-    strays = [level for level in levels if not _NUMBER.fullmatch(level)]
-    slips = [level for level in strays if _BLEMISHED.fullmatch(level) or level.strip().lower() in _MEANS_MISSING]
-    numeric = len(clean) + sum(bool(_BLEMISHED.fullmatch(level) or _WITH_UNIT.fullmatch(level)) for level in strays)
-    has_decimals = any(not number_in(level).is_integer() for level in clean if math.isfinite(number_in(level)))
-    if strays:
-        is_measured = numeric > 12 or (len(clean) >= 4 and (has_decimals or len(levels) > rows / 2))
-        is_suspect = (numeric >= 2 and len(slips) == len(strays)) or (is_measured and numeric >= 2 / 3 * len(levels))
-    else:
-        is_suspect = numeric > 20
-    if is_suspect:
-        cause = f"because of the cells {listing(strays, 6)}. Correct them" if strays else "throughout. Convert it"
-        raise DataError(
-            f"it looks numeric, but it is text {cause}, or write as.numeric({name}), which makes any cell that is "
-            f"not a number missing. If you do want its {len(levels):,} values as levels, write factor({name})."
-        )

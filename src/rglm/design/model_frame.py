@@ -20,6 +20,8 @@ from rglm.design.values import Factor, Logical, Matrix, Vector, missing_in, numb
 from rglm.errors import DataError
 from rglm.threads import ordered_map
 
+_SMALLEST, _LARGEST = 1e-100, 1e100  # sums of squares must stay within floating point
+
 
 @dataclass(frozen=True, eq=False)
 class Rows:
@@ -91,7 +93,7 @@ def model_frame(recipe: Recipe, scope: Scope, nodes: Sequence[Node]) -> ModelFra
                     f"{table.index[missing.argmax()]}, and na_action is 'fail'. Fill them in, or use 'omit'."
                 )
     for node in suspects:
-        _refuse_infinite(recipe.label(node), values[node.text], kept, table)
+        _refuse_extreme(recipe.label(node), values[node.text], kept, scope)
     positions = None if kept.all() else np.flatnonzero(kept)
     pads = bool(gaps) and (is_new or recipe.na_action == "exclude")
     shown = (None if chosen is None else np.flatnonzero(chosen)) if pads else positions
@@ -109,11 +111,12 @@ def _chosen(subset: Vector | Matrix, label: str) -> Array:
 
 
 def _may_have_gaps(value: Vector | Matrix) -> bool:
-    """One sum shows that a column has no missing or infinite value."""
+    """One sum of squares shows that a column has no missing, infinite or unworkable value."""
     if isinstance(value, Factor):
         return bool(value.codes.min(initial=0) < 0)
     values = value.columns if isinstance(value, Matrix) else value if isinstance(value, np.ndarray) else numbers(value)
-    return values.dtype.kind == "f" and not math.isfinite(values.sum())
+    flat = values.ravel("K") if values.ndim > 1 else values
+    return values.dtype.kind == "f" and not _SMALLEST**2 < float(np.dot(flat, flat)) < _LARGEST**2
 
 
 def _made_missing(node: Node, value: Vector | Matrix, missing: Array, scope: Scope) -> int:
@@ -126,13 +129,16 @@ def _made_missing(node: Node, value: Vector | Matrix, missing: Array, scope: Sco
     return int(np.count_nonzero(missing))
 
 
-def _refuse_infinite(label: str, value: Vector | Matrix, kept: Array, table: Table) -> None:
-    if isinstance(value, Factor):
+def _refuse_extreme(label: str, value: Vector | Matrix, kept: Array, scope: Scope) -> None:
+    if isinstance(value, Factor) or not kept.any():
         return
-    columns = value.columns if isinstance(value, Matrix) else numbers(value)[None]
-    if len(found := np.argwhere(np.isinf(columns) & kept)):
-        column, row = found[0]
-        raise DataError(
-            f"'{label}' is infinite ({columns[column, row]}) in row {table.index[row]}. Correct that value, or "
-            "leave out such rows with `subset`." + (" The log of 0 is -inf." if "log" in label else "")
-        )
+    for column in value.columns if isinstance(value, Matrix) else [numbers(value)]:
+        row = int(np.argmax(np.where(kept, np.abs(column), -1)))
+        largest, place = column[row], f"row {scope.table.index[row]}"
+        if math.isinf(largest):
+            raise DataError(
+                f"'{label}' is infinite ({largest}) in {place}. Correct that value, or leave out such rows with "
+                "`subset`." + (" The log of 0 is -inf." if "log" in label else "")
+            )
+        if abs(largest) > _LARGEST or (0 < abs(largest) < _SMALLEST and scope.memory.rows == "all"):
+            raise DataError(f"'{label}' reaches {largest:g}, in {place}, which is too extreme to square. Rescale it.")

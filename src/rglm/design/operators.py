@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -60,8 +61,8 @@ def infix(symbol: str, left: Value, right: Value, learn: Learner) -> Value:
     if symbol == ":":
         if any(learn.by_row):
             raise FormulaError("inside a call, : makes a range of two numbers. Write interaction(a, b), or a * b.")
-        first, last = scalar(left, "each end of a range"), scalar(right, "each end of a range")
-        return sequence(first, last, 1 if last >= first else -1)
+        start, end = scalar(left, "each end of a range"), scalar(right, "each end of a range")
+        return sequence(start, end, 1 if end >= start else -1)
     if symbol == "%in%":
         return _is_in(vector(left), vector(right), learn)
     if isinstance(left, Matrix) and len(left.names) > 1 and symbol in _ARITHMETIC:
@@ -130,10 +131,9 @@ def _is_in(left: Vector, right: Vector, learn: Learner) -> Logical:
     learn = Learner(learn.memory, learn.call, learn.by_row[1:])
     if isinstance(left, Factor) or isinstance(right, Factor):
         wanted, factor = labelled(right), labelled(left)
-        members = learn(lambda: set(wanted.present()), set.union)
-        takes_missing = learn(lambda: bool(missing_in(wanted).any()), max)
-        return Logical(
-            factor.by_level([place >= 0 for place in positions_of(factor.levels, list(members))], takes_missing) * 1.0
-        )
+        members = learn(lambda: set(wanted.present()), operator.or_)
+        takes_missing = learn(lambda: float(missing_in(wanted).any()), max)
+        is_member = np.array(positions_of(factor.levels, list(members))) >= 0
+        return Logical(factor.by_level(is_member, takes_missing))
     values, table = numbers(left), learn(lambda: np.unique(numbers(right)), np.union1d)
     return Logical(1.0 * (np.isin(values, table) | (np.isnan(values) & np.isnan(table).any())))

@@ -113,7 +113,7 @@ class _Parser:
             raise LimitError(f"The formula nests past the limit of {limits.NESTING} levels. Compute part as a column.")
         node = self.operand()
         while (precedence := _INFIX.get(self.next.text, 0)) > tighter_than:
-            operands, symbols = [node], []
+            operands, symbols = [node], list[str]()
             while _INFIX.get(self.next.text) == precedence:
                 if symbols and precedence == _COMPARISON:
                     raise self.error("Comparisons cannot be chained. Write a < x & x < b.")

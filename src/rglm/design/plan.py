@@ -15,18 +15,15 @@ import pandas as pd
 from scipy import sparse
 
 from rglm.arrays import Array
-from rglm.blocks.layout import Layout, Piece
+from rglm.blocks.layout import Layout
 from rglm.design import limits
 from rglm.design.contrasts import Contrast
 from rglm.design.formulaic_hooks import term_columns
+from rglm.design.grouping import MOST_CODED_TERMS, CodedColumns, Product, group_factors, pieces_for
 from rglm.design.terms import Terms
 from rglm.errors import LimitError
 
-Product = tuple[tuple[int, int], ...]  # numeric variables, each with one of its columns
-
-_GROUP_CELLS = 128  # small factors share a code up to here, so that fewer pairs of codes must be crossed
-_SINGLE_GROUP_CELLS = 4096  # with just one code there are no pairs at all
-_DENSE_CODING = 2**16
+_NARROW = 3  # a term this narrow is cheaper as numbers if it has a multiplier, or is one of a crowd
 _SMALL_MATRIX = 30_000  # below this many entries, calls cost more than arithmetic and dummies are faster than codes
 
 
@@ -87,33 +84,42 @@ def _plan(terms: Terms, given: tuple[Variable | None, ...], rows: int) -> Plan:
     variables = [variable or Variable("", ()) for variable in given]
     codings = contrasted(terms, [variable.contrast is not None for variable in variables])
     width = _checked_width(terms, variables, codings)
-    is_small = rows * width <= _SMALL_MATRIX and width <= 50
+    is_small, is_crowded = rows * width <= _SMALL_MATRIX and width <= 50, sum(map(bool, codings)) > MOST_CODED_TERMS
     columns = [Column("(Intercept)", -1)] if terms.intercept else []
     dense = {0: DenseColumn(())} if terms.intercept else {}
-    coded: list[tuple[tuple[int, ...], Product, Array, Any]] = []
+    coded: list[CodedColumns] = []
     for number, (term, coding) in enumerate(zip(terms.terms, codings, strict=True)):
-        first, factors = len(columns), tuple(coding)
-        matrices = {v: _coding(variables[v], by_contrasts) for v, by_contrasts in coding.items()}
-        suffixes = [matrices[v][1] if v in coding else variables[v].suffixes for v in term]
-        positions: dict[Product, list[int]] = defaultdict(list)
-        for position, backwards in enumerate(itertools.product(*(range(len(s)) for s in reversed(suffixes))), first):
-            chosen = list(zip(term, reversed(backwards), suffixes, strict=True))
-            name = ":".join(variables[v].label + names[which] for v, which, names in chosen)
-            columns.append(Column(name, number, tuple((v, which, coding.get(v, False)) for v, which, _ in chosen)))
-            positions[tuple((v, which) for v, which, _ in chosen if v not in coding)].append(position)
-        by_cell: Any = term_columns([matrix for matrix, _ in matrices.values()]) if factors else None
-        for product, places in positions.items():
-            if not factors:
-                dense[places[0]] = DenseColumn(product)
-            elif is_small or (product and len(places) <= 3):
-                dense |= {p: DenseColumn(product, factors, c) for p, c in zip(places, by_cell.toarray().T, strict=True)}
+        own, parts = _term(number, term, coding, variables, first=len(columns))
+        columns += own
+        for part in parts:
+            if not part.factors:
+                dense[int(part.places[0])] = DenseColumn(part.multiplier)
+            elif is_small or ((part.multiplier or is_crowded) and len(part.places) <= _NARROW):
+                for place, by_cell in zip(part.places.tolist(), part.by_cell.toarray().T, strict=True):
+                    dense[place] = DenseColumn(part.multiplier, part.factors, by_cell)
             else:
-                coded.append((factors, product, np.array(places), by_cell))
+                coded.append(part)
     sizes = [len(variable.suffixes) for variable in variables]
-    groups = _grouped({factors for factors, *_ in coded}, sizes, rows)
-    multipliers = tuple(dict.fromkeys(product for _, product, *_ in coded if product))
-    layout = Layout(len(columns), np.array(sorted(dense), np.intp), _pieces(coded, groups, multipliers, sizes))
+    groups = group_factors({part.factors for part in coded}, sizes, rows)
+    multipliers = tuple(dict.fromkeys(part.multiplier for part in coded if part.multiplier))
+    layout = Layout(len(columns), np.array(sorted(dense), np.intp), pieces_for(coded, groups, multipliers, sizes))
     return Plan(tuple(columns), layout, tuple(dense[place] for place in sorted(dense)), groups, multipliers)
+
+
+def _term(
+    number: int, term: tuple[int, ...], coding: dict[int, bool], variables: Sequence[Variable], first: int
+) -> tuple[list[Column], list[CodedColumns]]:
+    """A term's columns, in which the first variable varies fastest, and the same gathered by their numeric part."""
+    matrices = {variable: _coding(variables[variable], by_contrasts) for variable, by_contrasts in coding.items()}
+    suffixes = [matrices[variable][1] if variable in coding else variables[variable].suffixes for variable in term]
+    columns, places = [], defaultdict(list)
+    for place, backwards in enumerate(itertools.product(*(range(len(names)) for names in reversed(suffixes))), first):
+        chosen = list(zip(term, reversed(backwards), suffixes, strict=True))
+        name = ":".join(variables[variable].label + names[which] for variable, which, names in chosen)
+        columns.append(Column(name, number, tuple((v, which, coding.get(v, False)) for v, which, _ in chosen)))
+        places[tuple((v, which) for v, which, _ in chosen if v not in coding)].append(place)
+    by_cell = term_columns([matrix for matrix, _ in matrices.values()]) if coding else None
+    return columns, [CodedColumns(tuple(coding), product, np.array(own), by_cell) for product, own in places.items()]
 
 
 def _coding(variable: Variable, by_contrasts: bool) -> tuple[Any, Sequence[str]]:
@@ -123,68 +129,25 @@ def _coding(variable: Variable, by_contrasts: bool) -> tuple[Any, Sequence[str]]
 
 
 def _checked_width(terms: Terms, variables: Sequence[Variable], codings: Sequence[dict[int, bool]]) -> int:
+    """Counted before anything is built, so that a model past the limits is refused at once."""
+
     def count(variable: int, by_contrasts: bool) -> int:
         _, suffixes, contrast, _ = variables[variable]
-        return (
-            min(contrast.how_many or len(suffixes), len(suffixes) - 1) if by_contrasts and contrast else len(suffixes)
-        )
+        if by_contrasts and contrast:
+            return min(contrast.how_many or len(suffixes), len(suffixes) - 1)
+        return len(suffixes)
 
-    widths = [
-        math.prod(count(v, coding.get(v, False)) for v in term)
-        for term, coding in zip(terms.terms, codings, strict=True)
-    ]
-    cells = [math.prod(len(variables[v].suffixes) for v in coding) for coding in codings]
-    for sizes, total, limit, what in (
-        (widths, sum(widths), limits.COLUMNS, "columns"),
-        (cells, max(cells, default=0), limits.CELLS, "cells"),
-    ):
+    def refuse_above(limit: int, total: int, what: str, sizes: list[int]) -> None:
         if total > limit:
             raise LimitError(
                 f"The model would have {total:,} {what}, and the limit is {limit:,}. The largest term is "
-                f"'{terms.labels[sizes.index(max(sizes))]}', with {max(sizes):,}. If it is an identifier, leave it out; "
-                "otherwise merge some of its levels."
+                f"'{terms.labels[sizes.index(max(sizes))]}', with {max(sizes):,}. If it is an identifier, leave it "
+                "out. Otherwise merge some of its levels."
             )
+
+    pairs = zip(terms.terms, codings, strict=True)
+    widths = [math.prod(count(variable, coding.get(variable, False)) for variable in term) for term, coding in pairs]
+    cells = [math.prod(len(variables[variable].suffixes) for variable in coding) for coding in codings]
+    refuse_above(limits.COLUMNS, sum(widths), "columns", widths)
+    refuse_above(limits.CELLS, max(cells, default=0), "combinations of levels", cells)
     return sum(widths) + terms.intercept
-
-
-def _grouped(factor_sets: set[tuple[int, ...]], sizes: Sequence[int], rows: int) -> tuple[tuple[int, ...], ...]:
-    """Each term's factors must lie in one group. Fewer groups make faster passes."""
-
-    def cells(factors: set[int] | tuple[int, ...]) -> int:
-        return math.prod(sizes[factor] for factor in factors)
-
-    everything = {factor for factors in factor_sets for factor in factors}
-    if everything and cells(everything) <= min(_SINGLE_GROUP_CELLS, rows // 16):
-        return (tuple(sorted(everything)),)
-    groups: list[set[int]] = []
-    for factors in sorted(factor_sets, key=lambda factors: (-cells(factors), factors)):
-        roomy = [group for group in groups if cells(group.union(factors)) <= max(_GROUP_CELLS, cells(group))]
-        if roomy:
-            min(roomy, key=lambda group: cells(set(factors) - group)).update(factors)
-        else:
-            groups.append(set(factors))
-    if (total := sum(map(cells, groups))) > limits.CELLS:
-        raise LimitError(f"The terms have {total:,} cells, and the limit is {limits.CELLS:,}. Cross fewer factors.")
-    return tuple(tuple(sorted(group)) for group in groups)
-
-
-def _pieces(
-    coded: Sequence[tuple[tuple[int, ...], Product, Array, Any]],
-    groups: Sequence[tuple[int, ...]],
-    multipliers: Sequence[Product],
-    sizes: Sequence[int],
-) -> tuple[Piece, ...]:
-    gathered: dict[tuple[int, int | None], list[tuple[Array, Any]]] = defaultdict(list)
-    for factors, product, places, by_cell in coded:
-        number, group = next((number, group) for number, group in enumerate(groups) if set(factors) <= set(group))
-        shape = [sizes[factor] for factor in group]
-        grid = dict(zip(group, np.unravel_index(np.arange(math.prod(shape)), shape, order="F"), strict=True))
-        own_cell = np.ravel_multi_index([grid[f] for f in factors], [sizes[f] for f in factors], order="F")
-        gathered[number, multipliers.index(product) if product else None].append((places, by_cell[own_cell]))
-    pieces = []
-    for (group_number, multiplier), parts in gathered.items():
-        coding = sparse.csr_array(sparse.hstack([matrix for _, matrix in parts]))
-        is_light = math.prod(coding.shape) <= _DENSE_CODING or coding.nnz > math.prod(coding.shape) / 4
-        columns = np.concatenate([places for places, _ in parts])
-        pieces.append(Piece(group_number, multiplier, columns, coding.toarray() if is_light else coding))
-    return tuple(pieces)

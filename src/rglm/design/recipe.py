@@ -58,15 +58,7 @@ def make_recipe(
     kept: Bindings | None = None,
 ) -> tuple[Recipe, Table]:
     """Settle names and arguments. Values given for each row join the table as columns of their own."""
-    arguments = {
-        name: given
-        if isinstance(given, Node)
-        else parse_expression(given)
-        if isinstance(given, str)
-        else PER_ROW_ARGUMENTS[name]
-        for name, given in per_row.items()
-        if given is not None
-    }
+    arguments = {name: _expression(name, given) for name, given in per_row.items() if given is not None}
     recipe = Recipe(terms, arguments, _na_action(na_action), _contrasts(contrasts, terms))
     table = table_from_outside(recipe.nodes, outside) if table is None else table
     for name, node in arguments.items():
@@ -74,6 +66,12 @@ def make_recipe(
             table = with_values(table, node, per_row[name], name)
     bindings, table = bind(recipe.nodes, table, outside, kept or Bindings())
     return replace(recipe, bindings=bindings), table
+
+
+def _expression(name: str, given: Any) -> Node:
+    if isinstance(given, str):
+        return parse_expression(given)
+    return given if isinstance(given, Node) else PER_ROW_ARGUMENTS[name]
 
 
 def with_values(table: Table, node: Node, values: Any, what: str) -> Table:

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import operator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from rglm.arrays import Array
 from rglm.design.interpreter import blaming
-from rglm.design.levels import as_factor, held_to, learn_levels, refuse_numbers_read_as_text
+from rglm.design.levels import as_factor, held_to, learn_levels
 from rglm.design.memory import Learner, Memory
 from rglm.design.model_frame import ModelFrame, Rows
 from rglm.design.recipe import Recipe
 from rglm.design.syntax import Call, Node, ungrouped
+from rglm.design.text_checks import refuse_numbers_read_as_text
 from rglm.design.values import Factor, Logical, Matrix, numbers
 from rglm.errors import DataError, FormulaError, listing
 from rglm.families.distributions import is_whole
@@ -53,7 +54,7 @@ def response_of(recipe: Recipe, frame: ModelFrame, family: Family, memory: Memor
         _check_range(rows.of(y), None if weights is None else rows.of(weights), name, family, rows)
         response = Response(y, weights, outcomes=(False, True) if isinstance(value, Logical) else (0, 1))
     if family.is_discrete and learn(lambda: _count_fractional(response, family, rows), operator.add):
-        return Response(**vars(response) | {"warnings": (_fractional_warning(name, family),)})
+        return replace(response, warnings=(_fractional_warning(name, family),))
     return response
 
 

@@ -40,6 +40,10 @@ class Terms:
     def response(self) -> Node | None:
         return self.formula.left
 
+    @property
+    def response_text(self) -> str:
+        return self.response.text if self.response else ""
+
     @cached_property
     def text(self) -> str:
         return self._with_response(self.formula.right.text)

@@ -170,7 +170,7 @@ def check_level_count(count: int) -> None:
 def missing_in(value: Vector | Matrix) -> Array:
     if isinstance(value, Factor):
         return value.codes < 0
-    return np.isnan(value.columns).any(axis=0) if isinstance(value, Matrix) else np.isnan(numbers(value))
+    return np.asarray(np.isnan(value.columns).any(axis=0)) if isinstance(value, Matrix) else np.isnan(numbers(value))
 
 
 def vector(value: Value) -> Vector:

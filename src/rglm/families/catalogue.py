@@ -78,7 +78,7 @@ _START_OFF_ZERO = partial(d.start_off_zero, 0.1)
 
 def _without_likelihood(family: Family, name: str, **changes: Any) -> Family:
     family = replace(family, dispersion=None, log_density=None, is_discrete=False, is_normal=False)
-    return replace(family, family=name, **({"extra_parameters": 1} | changes))
+    return replace(replace(family, family=name, extra_parameters=1), **changes)
 
 
 def binomial(link: str | Link = "logit") -> Family:

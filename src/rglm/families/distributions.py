@@ -97,8 +97,10 @@ def gamma_deviance_at_zero(mu: Array) -> Array:
 
 def gamma_density(y: Array, mu: Array, weights: Array, sample: Sample) -> Array:
     shape = np.divide(sample.weight, sample.deviance)
-    scaled = shape * y / mu
-    return weights * (shape * np.log(scaled) - scaled - np.log(y) - special.gammaln(shape))
+    # Past a shape of a million the exact constant cancels away, and Stirling's is good to the last digit.
+    stirling = 0.5 * np.log(shape / (2 * np.pi)) - 1 / (12 * shape)
+    constant = stirling if shape > 1e6 else shape * np.log(shape) - shape - special.gammaln(shape)
+    return weights * (constant - np.log(y) - shape * gamma_deviance(y, mu) / 2)
 
 
 def inverse_gaussian_variance(mu: Array) -> Array:

@@ -88,9 +88,8 @@ def find_header(rows: list[Row], sep: str, may_have_title: bool) -> Dialect | No
     used = {place for cells in later[:30] for place, cell in enumerate(cells[:width]) if cell}
     for position, (line, names) in enumerate(rows[: _MOST_TITLE_LINES if may_have_title else 1]):
         named = sum(map(bool, names))
-        if len(names) < width - 1 or (
-            2 * named <= len(used) and (names[0] or named < len(used) - 1) and named < len(names)
-        ):
+        names_most = 2 * named > len(used) or named == len(names) or (not names[0] and named == len(used) - 1)
+        if len(names) < width - 1 or not names_most:
             continue
         dialect = Dialect(sep, line, names, rows[position + 1 :], max(width, len(names)))
         if not (may_have_title and dialect.has_second_header):

@@ -76,9 +76,8 @@ def _sequential(fit: Fit, kind: str) -> tuple[dict[str, Array], Sequence[str], s
     if kind == "Rao":
         steps = zip([refit(fit, selections[0]), *solutions], selections, selections[1:], strict=False)
         table["Rao"] = np.array([math.nan, *(nested_score(fit, *step) for step in steps)])
-    assert terms.response
     heading = (
-        f"Model: {fit.family.family}, link: {fit.family.link.name}\n\nResponse: {terms.response.text.strip('`')}\n\n"
+        f"Model: {fit.family.family}, link: {fit.family.link.name}\n\nResponse: {terms.response_text.strip('`')}\n\n"
         "Terms added sequentially (first to last)\n\n"
     )
     return table, ["NULL", *terms.labels], heading
@@ -161,7 +160,7 @@ def _negative_binomial(fits: Sequence[Fit], kind: str) -> pd.DataFrame:
         "LR stat.": statistics,
         "Pr(Chi)": chi_squared_p(np.maximum(statistics, 0), df),
     }
-    response = fits[0].formula.partition(" ~ ")[0]
+    response = fits[0].design.terms.response_text
     return PlainTable(
         table, numbered(fits), f"Likelihood ratio tests of Negative Binomial Models\n\nResponse: {response}"
     )

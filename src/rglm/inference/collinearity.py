@@ -9,6 +9,7 @@ from rglm.arrays import Array
 from rglm.errors import ArgumentError, listing, warn
 from rglm.fit import Fit, check_fit
 from rglm.printing.tables import PlainTable
+from rglm.solver.algebra import triangle
 
 
 def vif(fit: Fit) -> pd.DataFrame:
@@ -24,7 +25,7 @@ def vif(fit: Fit) -> pd.DataFrame:
         warn("The model has no intercept, so its variance inflation factors may not be sensible.")
     assign, root = design.assign[design.assign >= 0], fit.unscaled_root[design.assign >= 0]
     # A term's factor is |V_tt| |(V^-1)_tt|, and roots of V and of its inverse give both without squaring.
-    root = np.linalg.qr(root.T / np.linalg.norm(root, axis=1), mode="r")
+    root = triangle(root.T / np.linalg.norm(root, axis=1))
     inverse_root = np.linalg.inv(root).T
     members = [assign == term for term in range(len(design.terms.terms))]
     factors = np.exp([_log_volume(root[:, member]) + _log_volume(inverse_root[:, member]) for member in members])
@@ -33,4 +34,4 @@ def vif(fit: Fit) -> pd.DataFrame:
 
 
 def _log_volume(columns: Array) -> float:
-    return float(2 * np.log(np.abs(np.linalg.qr(columns, mode="r").diagonal())).sum())
+    return float(2 * np.log(np.abs(triangle(columns).diagonal())).sum())

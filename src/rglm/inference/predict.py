@@ -11,7 +11,8 @@ import pandas as pd
 from scipy import special
 
 from rglm.arrays import Array
-from rglm.blocks.block import Block, QuadraticForm
+from rglm.blocks.block import Block
+from rglm.blocks.quadratic import QuadraticForm
 from rglm.errors import ArgumentError, DataWarning, check_fraction, choose, listing, warn
 from rglm.families.family import Family
 from rglm.fit import Fit, check_fit
@@ -142,13 +143,8 @@ def _classes(fit: Fit, source: Holder, eta_of: Callable[[Block], Array], thresho
         classes = pd.Series(pd.Categorical.from_codes(codes, list(outcomes)), probability.index)
         if isinstance(outcomes[0], str):
             return classes
-        return classes.astype(
-            object
-            if probability.hasnans and isinstance(outcomes[0], bool)
-            else float
-            if probability.hasnans
-            else type(outcomes[0])
-        )
+        plain = {bool: object, int: float} if probability.hasnans else {bool: bool, int: int}
+        return classes.astype(plain[type(outcomes[0])])
 
     return source.tabulate(of_part)
 

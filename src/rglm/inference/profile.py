@@ -105,7 +105,7 @@ def _by_grid(fit: Fit, column: int, error: float, level: float, cutoff: float) -
 
 
 def _cubic_spline(x: Array, y: Array, at: Array) -> Array:
-    """With Forsythe, Malcolm and Moler's ends: the third derivative is that of the cubic through the last four points."""
+    """Forsythe, Malcolm and Moler's: at each end the third derivative is that of the cubic through four points."""
     widths, size = np.diff(x), len(x)
     system, target = np.zeros((size, size)), np.zeros(size)
     for i in range(1, size - 1):
@@ -115,14 +115,11 @@ def _cubic_spline(x: Array, y: Array, at: Array) -> Array:
     if size > 3:
         target[0], target[-1] = (6 * np.polyfit(x[end], y[end], 3)[0] for end in (slice(4), slice(-4, None)))
     bends = np.linalg.solve(system, target)
-    i = np.clip(np.searchsorted(x, at) - 1, 0, size - 2)
-    right = (at - x[i]) / widths[i]
+    span = np.clip(np.searchsorted(x, at) - 1, 0, size - 2)
+    right = (at - x[span]) / widths[span]
     left = 1 - right
-    return (
-        left * y[i]
-        + right * y[i + 1]
-        + ((left**3 - left) * bends[i] + (right**3 - right) * bends[i + 1]) * widths[i] ** 2 / 6
-    )
+    bend = (left**3 - left) * bends[span] + (right**3 - right) * bends[span + 1]
+    return left * y[span] + right * y[span + 1] + bend * widths[span] ** 2 / 6
 
 
 def _crossing(rise: Rise, inside: float, step: float, cutoff: float) -> float:

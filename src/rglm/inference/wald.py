@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from rglm.printing.numbers import percent_labels
 from rglm.printing.tables import TestTable
 from rglm.threads import numerics
 
-Covariance = pd.DataFrame | Array | Callable[[Fit], Any] | None
+Covariance: TypeAlias = pd.DataFrame | Array | Callable[[Fit], Any] | None
 
 
 def vcov(fit: Fit, complete: bool = True) -> pd.DataFrame:

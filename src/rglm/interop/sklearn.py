@@ -44,7 +44,12 @@ class _FormulaEstimator(BaseEstimator):
             table = table.with_extras({response.key: from_python(table.aligned(np.ravel(y), "y"))})
             formula = f"{response.text} ~ {terms.text}"
         weights = None if sample_weight is None else np.asarray(sample_weight)
-        options = {"weights": weights, "offset": self.offset, "contrasts": self.contrasts, "method": self.method}
+        options: dict[str, Any] = {
+            "weights": weights,
+            "offset": self.offset,
+            "contrasts": self.contrasts,
+            "method": self.method,
+        }
         self.fit_ = announce(GLM(**fit_model(formula, self.family, table, self.names or {}, **options)))
         self.n_features_in_ = len(table.names)
         if hasattr(X, "columns"):

@@ -47,7 +47,7 @@ def fit_model(
     method = choose("method", method or "glm.fit", ("glm.fit", "firth", "glm.nb"))
     if method == "firth" and not (family.dispersion == 1 and family.is_proportion and family.link is LINKS["logit"]):
         raise ArgumentError(
-            f"Firth's method is for binomial(link='logit'), but this is {family.family} with the {family.link.name} link."
+            f"Firth's method is for binomial(link='logit'), not {family.family} with the {family.link.name} link."
         )
     with numerics(), progress("glm"):
         per_row = {"weights": weights, "subset": subset, "offset": offset}

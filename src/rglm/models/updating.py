@@ -26,7 +26,7 @@ _ARGUMENTS = ("family", "link", "data", "na_action", "start", "contrasts", "cont
 
 
 def update(fit: F, formula: str | None = None, **arguments: Any) -> F:
-    """Fit again. In `formula`, such as `". ~ . + x"`, a dot stands for what was there. Any argument of `glm` may change."""
+    """Fit again, changing the formula or any argument of `glm`. In `". ~ . + x"`, a dot stands for what was there."""
     return announce(refitted(fit, formula, **arguments))
 
 

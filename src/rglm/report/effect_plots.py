@@ -11,10 +11,11 @@ import numpy as np
 import pandas as pd
 
 from rglm.arrays import Array
+from rglm.design.collation import collation_key
 from rglm.design.columns import label_for, to_python
 from rglm.design.recipe import PER_ROW_ARGUMENTS
-from rglm.design.syntax import names_in
-from rglm.design.values import Factor, Logical, Time, missing_in, vector
+from rglm.design.syntax import Call, Name, names_in
+from rglm.design.values import Factor, Logical, vector
 from rglm.errors import ArgumentError, suggestion
 from rglm.fit import Fit
 from rglm.inference.predict import predict
@@ -22,7 +23,7 @@ from rglm.printing.numbers import format_number
 from rglm.report.canvas import COLOURS, bins_of, means_by, new_figure, plain, rows_in_memory
 from rglm.report.scales import outcome_of
 
-_FEW_VALUES = 12
+_LABELLING = {"factor", "as.factor", "ordered", "as.ordered", "C", "as.character", "interaction", "paste", "addNA"}
 
 
 @dataclass(frozen=True)
@@ -97,27 +98,25 @@ def plot_effect(
 
 def _predictors(fit: Fit) -> dict[str, _Predictor]:
     design, rows = fit.design, rows_in_memory(fit).rows
-    nodes = [(design.terms.variables[place], v.contrast is not None) for place, v in enumerate(design.variables) if v]
-    nodes += [(node, False) for node in design.recipe.offsets]
+    nodes = [*(design.terms.variables[place] for place in design.terms.used), *design.recipe.offsets]
+    calls = [part for node in nodes for part in node.walk() if isinstance(part, Call) and part.function in _LABELLING]
+    labelled = {child.key for call in calls for child in call.arguments if isinstance(child, Name)}
     predictors = {}
-    for name in dict.fromkeys(n for node, _ in nodes for n in names_in(node) if n in design.recipe.bindings.columns):
-        column = vector(rows.table.column(name))
-        values = to_python(column)
-        values = values if rows.kept is None else values.iloc[rows.kept]
-        is_factor = any(has_levels for node, has_levels in nodes if name in names_in(node))
-        is_label = isinstance(column, Factor | Logical)
-        levels = None
-        if is_label or (not isinstance(column, Time) and not missing_in(column).all()):
-            distinct = values.dropna().unique() if is_label or is_factor else values[:10_000].dropna().unique()
-            is_labelled = any(
-                f"({name})" in node.text or f"({name}," in node.text
-                for node, has in nodes
-                if has and "cut(" not in node.text
+    for name in dict.fromkeys(name for node in nodes for name in names_in(node)):
+        if name in design.recipe.bindings.columns:
+            column = vector(rows.table.column(name))
+            values = to_python(column).iloc[slice(None) if rows.kept is None else rows.kept].reset_index(drop=True)
+            is_two_valued = values[:1000].nunique() <= 2 and values.nunique() <= 2
+            has_levels = isinstance(column, Factor | Logical) or name in labelled or is_two_valued
+            predictors[name] = _Predictor(
+                values, _levels(values, isinstance(column, Factor) and column.is_text) if has_levels else None
             )
-            if is_label or is_labelled or len(distinct) <= 2 or (is_factor and len(distinct) <= _FEW_VALUES):
-                levels = pd.Series(values.dropna().unique()).sort_values().tolist()
-        predictors[name] = _Predictor(values.reset_index(drop=True), levels)
     return predictors
+
+
+def _levels(values: pd.Series, is_text: bool) -> list[Any]:
+    distinct = values.dropna().drop_duplicates()
+    return sorted(distinct, key=collation_key) if is_text else distinct.sort_values().tolist()
 
 
 def _groups(by: _Predictor) -> list[tuple[Any, Any]]:

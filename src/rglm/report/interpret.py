@@ -36,7 +36,7 @@ def interpret(fit: Fit, level: float = 0.95) -> pd.Series:
     reader = _Reader(fit.design, scale_of(fit, level))
     sentences = []
     for place, (column, estimate) in enumerate(zip(fit.design.plan.columns, fit.estimates, strict=True)):
-        numbers = (estimate, *limits[place])
+        numbers = (estimate, limits[place, 0], limits[place, 1])
         if fit.solution.aliased[place]:
             sentences.append(
                 f"{column.name} is aliased: earlier columns reproduce it, so it has no estimate of its own."
@@ -74,7 +74,7 @@ class _Effect:
 
 
 class _Reader:
-    """A coefficient is a difference in each of its `effects`, taken `within` levels and at reference values of the rest."""
+    """A coefficient is a difference in each variable `changed`, `within` some levels, and at its partners' zeros."""
 
     def __init__(self, design: Design, scale: Scale) -> None:
         self.design, self.scale, self.terms = design, scale, design.terms
@@ -83,7 +83,7 @@ class _Reader:
         columns = design.recipe.bindings.columns
         self.inputs = {p: set(names_in(self.terms.variables[p])) & columns for p in self.variables}
 
-    def sentence(self, column: Column, numbers: Sequence[float]) -> str:
+    def sentence(self, column: Column, numbers: tuple[float, float, float]) -> str:
         within = {
             p: which for p, which, by_contrasts in column.parts if self.variables[p].contrast and not by_contrasts
         }
@@ -101,7 +101,7 @@ class _Reader:
             return f"{'When ' + _joined(conditions) if conditions else 'Overall'}, {self.scale.level(*numbers)}."
         has_others = len(self.variables) > len(column.parts) + len(partners)
         opening = [f"when {_joined(conditions)}"] if conditions else []
-        opening += ["holding the other terms constant"] * has_others
+        opening += ["holding the other terms constant"] * (has_others or bool(self.design.recipe.offsets))
         if len(effects) == 1:
             claim = f"{effects[0].subject} {self.scale.change(*numbers)}"
         else:
@@ -109,10 +109,10 @@ class _Reader:
             target = f"the {self.scale.effect} for {first.noun}"
             target = "".join(f"the interaction of {effect.noun} with " for effect in rest[:-1]) + target
             claim = f"{rest[-1].subject} {self.scale.change(*numbers, target=target)}"
-        text = (" and ".join(opening) + ", " if opening else "") + claim + "."
+        text = ", ".join([*opening, claim]) + "."
         return text[0].upper() + text[1:]
 
-    def column_only(self, column: Column, numbers: Sequence[float], reason: str) -> str:
+    def column_only(self, column: Column, numbers: tuple[float, float, float], reason: str) -> str:
         return f"{reason}, so it has no simple reading. One unit of this column alone {self.scale.change(*numbers)}."
 
     def _obstacle(self, column: Column, changed: dict[int, int], within: dict[int, int]) -> str | None:
@@ -120,22 +120,19 @@ class _Reader:
             variable = self.variables[place]
             contrast = variable.contrast
             if contrast is None and len(variable.suffixes) > 1:
-                return f"{column.name} is only one of the {len(variable.suffixes)} columns that together make the curve {variable.label}"
+                return (
+                    f"{column.name} is only one of the {len(variable.suffixes)} columns that make up {variable.label}"
+                )
             if contrast and (contrast.kind == "matrix" or (contrast.how_many and contrast.kind != "poly")):
                 return f"{column.name} is a column of the contrasts given for {variable.label}"
         for place in (*changed, *within):
             others = [v.label for p, v in self.variables.items() if p != place and self.inputs[p] & self.inputs[place]]
             if others:
                 return f"{self.variables[place].label} cannot change while {_joined(others)} stays fixed"
-        for number, term in enumerate(self.terms.terms):
-            extras = set(term) - {*changed, *within}
-            if (
-                number != column.term
-                and set(changed) <= set(term)
-                and all(self.codings[number].get(v) is False for v in extras)
-            ):
-                if changed or within:
-                    return f"{column.name} overlaps with the term {self.terms.labels[number]}"
+        for number, term in enumerate(self.terms.terms if column.parts else ()):
+            spans_levels = all(self.codings[number].get(v) is False for v in set(term) - {*changed, *within})
+            if number != column.term and set(changed) <= set(term) and spans_levels:
+                return f"{column.name} overlaps with the term {self.terms.labels[number]}"
         return None
 
     def _partners(self, column: Column, changed: dict[int, int], within: dict[int, int]) -> list[int]:
@@ -189,5 +186,6 @@ def _step_in(node: Node) -> str:
     if _wraps_column(node, "scale"):
         return f"increase of one standard deviation in {node.children[0].text}"
     if isinstance(node, Call) and _wraps_column(node, *_LOG_BASES):
-        return f"one-unit increase in {node.text} (that is, {node.children[0].text} multiplied by {_LOG_BASES[node.function]})"
+        meaning = f"{node.children[0].text} multiplied by {_LOG_BASES[node.function]}"
+        return f"one-unit increase in {node.text} (that is, {meaning})"
     return f"one-unit increase in {node.text}"

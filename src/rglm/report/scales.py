@@ -29,6 +29,7 @@ class Scale:
         percentage = 100 * math.expm1(min(estimate, 700))
         direction = "an increase" if percentage >= 0 else "a decrease"
         share = f"{abs(percentage):.1f}" if 1 <= abs(percentage) < 1e6 else format_number(abs(percentage), 2)
+        share = "over 99.9" if percentage < -99.9 else share
         return f"multiplies {target} by {self._shown(estimate)}{interval}, {direction} of {share}%"
 
     def _interval(self, low: float, high: float) -> str:

@@ -50,7 +50,7 @@ class MakeTables:
     @property
     def __maketables_depvar__(self) -> str:
         fit, escape = self._tabled()
-        return escape(fit.formula.partition(" ~ ")[0])
+        return escape(fit.design.terms.response_text)
 
     @property
     def __maketables_default_stat_keys__(self) -> list[str]:

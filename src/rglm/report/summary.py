@@ -138,7 +138,9 @@ def _theta_lines(fit: Fit) -> list[str]:
     error = fit.SE_theta or math.nan
     decimals = max(2 - math.floor(math.log10(error)), 0) if error > 0 else 0
     theta, shown = (f"{v:.{decimals}f}" if math.isfinite(v) else format_number(v) for v in (fit.theta, error))
-    twice = f"{round(2 * fit.log_likelihood, 3):.{max(decimals, 3)}f}"
+    twice = format_number(round(2 * fit.log_likelihood, 3))
+    if len(twice.partition(".")[2]) < decimals:
+        twice = f"{round(2 * fit.log_likelihood, 3):.{decimals}f}"
     return [f"\n              Theta:  {theta} ", f"          Std. Err.:  {shown} \n", f" 2 x log-likelihood:  {twice} "]
 
 

@@ -12,6 +12,7 @@ from rglm.arrays import EPS, Array
 from rglm.blocks.block import Block
 from rglm.blocks.layout import Layout
 from rglm.blocks.source import Source, add_each
+from rglm.errors import DataError
 from rglm.solver.algebra import cholesky, is_accurate, root_by_qr
 
 R_TOLERANCE = 1e-11  # R drops a column whose residual on earlier ones is under this share of its length
@@ -89,6 +90,8 @@ def find_basis(source: Source) -> Basis:
     """Go from left to right, as R does, and drop each column that the earlier ones reproduce."""
     products = source.reduce(lambda block: block.products(block.prior_weights, block.y))
     layout, gram = products.layout, products.gram()
+    if not np.isfinite(gram).all():
+        raise DataError("Products of the columns overflow. Rescale those with very large values.")
     lengths = _Lengths(np.sqrt(gram.diagonal()), _uncentred_lengths(layout, gram))
     kept, directions, root = _by_cholesky(source, gram, lengths) or _by_qr(source, lengths)
     dropped = np.setdiff1d(np.arange(layout.width), kept)

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from rglm.arrays import Array
-from rglm.blocks.block import Block, QuadraticForm
+from rglm.blocks.block import Block
 from rglm.blocks.products import Products
+from rglm.blocks.quadratic import QuadraticForm
 from rglm.families.working import working
 from rglm.solver.algebra import cholesky, inverse_of
 from rglm.solver.likelihood import Likelihood, Point

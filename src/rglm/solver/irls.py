@@ -75,7 +75,7 @@ class CarefulRule:
     rounding: float  # a foreseen fall of this size may be lost in rounding
 
     def move(self, likelihood: Likelihood, here: Point, step: Array) -> tuple[Point | None, bool]:
-        foreseen = step @ here.score
+        foreseen = float(step @ here.score)
         if not np.isfinite(foreseen):
             return None, False
         is_last = foreseen <= self.negligible

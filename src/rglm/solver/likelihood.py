@@ -131,11 +131,11 @@ class Likelihood:
         running = np.flatnonzero(change * rows.weight / rows.score > 0.1) if family.asymptotes else np.arange(0)
         drifting = 0
         if family.edges:
-            drifting = np.count_nonzero(np.abs(change) > 0.02 * gap_to_edge(family, eta))
+            drifting = int(np.count_nonzero(np.abs(change) > 0.02 * gap_to_edge(family, eta)))
         elif self.may_drift:
             growth = working(family, block.y, eta + change, block.weights).weight / rows.weight
-            drifting = np.count_nonzero((np.abs(growth - 1) > 0.05) & (limit_side(family, block.y) == 0))
-        return int(np.count_nonzero(limit_side(family, block.y[running]))) if len(running) else 0, int(drifting)
+            drifting = int(np.count_nonzero((np.abs(growth - 1) > 0.05) & (limit_side(family, block.y) == 0)))
+        return int(np.count_nonzero(limit_side(family, block.y[running]))) if len(running) else 0, drifting
 
 
 def row_eta(family: Family, block: Block, theta: Array | None) -> Array:

@@ -66,7 +66,7 @@ class Maximiser:
         return self._is_close(estimate, estimate.next_step)
 
     def go_carefully(self, first: Estimate) -> Estimate:
-        """Newton's method with step halving and, if that runs into an edge, a barrier. R's digits stand if they hold."""
+        """Newton's method with step halving, and a barrier if that meets an edge. R's digits stand if they hold."""
         neutral = neutral_start(self.likelihood, len(first.point.theta))
         starts = [point for point in (first.point, neutral) if point and point.is_valid and not point.is_start]
         if not starts:

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from rglm.arrays import Array
+from rglm.arrays import EPS, Array
 from rglm.blocks.block import Block
 from rglm.blocks.layout import Layout
 from rglm.blocks.source import Source
@@ -21,6 +21,7 @@ from rglm.solver.solution import Solution
 from rglm.solver.solve import solve
 from rglm.solver.totals import Totals
 
+_SETTLED = 1e-8  # of the standard error of the shape
 _UNBOUNDED = 1e6  # times the mean: from here the extra variance is lost in rounding
 
 
@@ -44,9 +45,9 @@ def solve_negative_binomial(
         solution = solve(_from(source, solution), layout, family, totals, control)
         if solution.weighted_at is None:
             solution = replace(solution, weighted_at=solution.theta)
-        if turn and abs(math.log(shape / previous)) < max(
-            control.epsilon, 1e-4 / (shape * math.sqrt(abs(information))) * 1e-3
-        ):
+        # A change in the shape times the information is the score that it removed, which has its rounding.
+        negligible = max(_SETTLED * math.sqrt(abs(information)), 10 * EPS * totals.weight * math.log(3 + shape))
+        if turn and abs((shape - previous) * information) < negligible:
             if excess <= 0 and _log_likelihood(source, poisson, limit) > _log_likelihood(source, family, solution):
                 return limit, math.inf, math.nan
             return solution, shape, 1 / math.sqrt(information) if information > 0 else math.nan

@@ -48,7 +48,7 @@ class Solution:
     def is_estimable(self, functions: Array) -> Array:
         if self.null is None:
             return np.ones(len(functions), bool)
-        return ~self.null.loadings(self.layout.stored_rows(functions)).any(axis=1)
+        return np.count_nonzero(self.null.loadings(self.layout.stored_rows(functions)), axis=1) == 0
 
     def eta_of_new(self, block: Block) -> Array:
         """The linear predictor for rows that took no part in the fit. It is NaN where the fit cannot estimate it."""

@@ -56,6 +56,8 @@ def poly(
         values, degree = values[:-1], values[-1]
     highest = 1 if degree is None else whole(degree, "the degree", 1, limits.DEGREE)
     variables = [numbers(value) for value in (values if x is None else (x, *values))]
+    if not variables:
+        raise FormulaError("the argument 'x' is missing.")
     common_length(*variables)
     if math.comb(highest + len(variables), highest) > limits.BASIS_COLUMNS:
         raise LimitError(f"the polynomial has more columns than the limit of {limits.BASIS_COLUMNS:,}.")
@@ -82,7 +84,7 @@ def _orthogonal(x: Array, degree: int, learn: Learner) -> Array:
             raise DataError("there are missing or infinite values, which R refuses too. Drop those rows first.")
         return set((some if len(some := pd.unique(x[:1000])) > degree else pd.unique(x))[: degree + 1].tolist())
 
-    if len(learn(distinct, set.union)) <= degree:
+    if len(learn(distinct, operator.or_)) <= degree:
         raise DataError(f"the degree must be less than the number of distinct values. Lower it from {degree}.")
     mean, count = learn_mean(learn, x)
     centred, basis, spread = x - mean, np.ones((degree + 1, len(x))), 0.0

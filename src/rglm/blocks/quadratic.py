@@ -1,0 +1,48 @@
+"""The variance of each row's linear predictor."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from rglm.arrays import Array
+from rglm.blocks.block import Block
+from rglm.blocks.layout import Layout
+
+
+class QuadraticForm:
+    """x'Vx for every row x of a block, where V = root root'. It gives standard errors and leverages."""
+
+    def __init__(self, root: Array, is_delicate: bool = False) -> None:
+        self.root, self.is_delicate = root, is_delicate
+        self._tables: tuple[Layout, tuple[list[Array], list[Array]]] | None = None
+
+    def __call__(self, block: Block) -> Array:
+        layout, pieces = block.layout, block.layout.pieces
+        if self.is_delicate or not pieces:  # V itself would cancel away the digits of an ill-conditioned fit
+            whitened = block.project(self.root)
+            return np.einsum("ij,ij->j", whitened, whitened)
+        if self._tables is None or self._tables[0] is not layout:
+            self._tables = layout, self._by_cell(layout)
+        margins, crosses = self._tables[1]
+        partner = np.dot(margins[0], block.dense)
+        for piece, margin in zip(pieces, margins[1:], strict=True):
+            partner += block.multiplied(margin.take(block.codes[piece.group], axis=1), piece)
+        result = np.einsum("ij,ij->j", partner, block.dense)
+        for (a, b), cross in zip(layout.pairs, crosses, strict=True):
+            result += block.multiplied(cross.take(block.pair_cells(pieces[a], pieces[b])), pieces[a], pieces[b])
+        return np.maximum(result, 0)
+
+    def _by_cell(self, layout: Layout) -> tuple[list[Array], list[Array]]:
+        """V between dense columns and cells, laid out as in `Products`. Terms off the diagonal count twice."""
+        dense, pieces = self.root[layout.dense], layout.pieces
+        cells = [piece.coding @ self.root[piece.columns] for piece in pieces]
+        crosses = [
+            (1 if a == b else 2)
+            * (
+                np.einsum("ij,ij->i", cells[a], cells[b])
+                if pieces[a].group == pieces[b].group
+                else cells[a] @ cells[b].T
+            )
+            for a, b in layout.pairs
+        ]
+        return [dense @ dense.T, *(2 * dense @ by_cell.T for by_cell in cells)], crosses
