@@ -59,7 +59,9 @@ def html_report(parts: Iterable[str | Cells]) -> str:
 
 def _html_part(part: str | Cells) -> str:
     if isinstance(part, str):
-        style = "background:none;color:inherit;margin:0.6em 0;white-space:pre-wrap"
+        style = (
+            "background:none;color:inherit;font-family:monospace;margin:0.6em 0;white-space:pre-wrap;word-break:normal"
+        )
         return f"<pre style='{style}'>{escape_html(part.strip(chr(10)))}</pre>"
     columns = [part.rows, *part.columns.values(), *([part.stars] if part.stars else [])]
     headings = ["", *part.columns, ""][: len(columns)]

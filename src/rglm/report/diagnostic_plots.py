@@ -39,6 +39,7 @@ def plot(fit: Fit, which: int | Sequence[int] = (1, 2, 3, 5), id_n: int = 3, *, 
     axes = np.ravel(new_figure(down, across, (4.8 * across, 3.7 * down)) if ax is None else ax)
     table = _measures(fit)
     for number, panel in zip(numbers, axes, strict=False):
+        panel.margins(y=0.1)
         (_binned_residuals if number == 1 and is_binary(fit) else _PANELS[number])(panel, table, id_n)
     for spare in axes[len(numbers) :]:
         spare.set_visible(False)
@@ -68,6 +69,7 @@ def _label(ax: Any, labels: pd.Index, x: Array, y: Array, size: Array, count: in
     count = min(count, int(np.isfinite(size).sum()))
     middle = np.mean(ax.get_xlim())
     for rank, row in enumerate(sorted(np.argpartition(-size, count - 1)[:count], key=lambda row: -y[row])):
+        ax.plot(x[row], y[row], ".", color=ORANGE, markersize=4)
         side = -1 if x[row] > middle else 1
         place = {
             "xytext": (5 * side, 4 - 7 * rank),

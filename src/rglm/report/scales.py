@@ -20,10 +20,10 @@ class Scale:
 
     def level(self, estimate: float, low: float, high: float) -> str:
         verb = "are" if self.quantity.startswith("the odds") else "is"
-        return f"{self.quantity} {verb} estimated to be {self._shown(estimate)}{self._interval(low, high)}"
+        return f"{self.quantity} {verb} estimated to be {self._shown(estimate)}{self._interval(estimate, low, high)}"
 
     def change(self, estimate: float, low: float, high: float, target: str | None = None) -> str:
-        target, interval = target or self.quantity, self._interval(low, high)
+        target, interval = target or self.quantity, self._interval(estimate, low, high)
         if not self.is_ratio:
             return f"changes {target} by {self._shown(estimate)}{interval}"
         percentage = 100 * math.expm1(min(estimate, 700))
@@ -32,19 +32,20 @@ class Scale:
         share = "over 99.9" if percentage < -99.9 else share
         return f"multiplies {target} by {self._shown(estimate)}{interval}, {direction} of {share}%"
 
-    def _interval(self, low: float, high: float) -> str:
+    def _interval(self, estimate: float, low: float, high: float) -> str:
         if math.isnan(low):
             return " (with no interval, since the dispersion cannot be estimated)"
-        return f" ({100 * self.coverage:g}% Wald interval {self._shown(low)} to {self._shown(high)})"
+        ends = " to ".join(self._shown(end, resolution=min(abs(estimate), 10 * abs(end))) for end in (low, high))
+        return f" ({100 * self.coverage:g}% Wald interval {ends})"
 
-    def _shown(self, value: float) -> str:
+    def _shown(self, value: float, resolution: float | None = None) -> str:
         if not self.is_ratio:
             return format_number(value, 4)
         if abs(value) > 700:
             return f"exp({format_number(value, 4)})"
         # A ratio near 1 needs enough digits to show how far from 1 it is.
-        digits = min(max(4, 2 - math.floor(math.log10(abs(value)))), 15) if value else 4
-        return format_number(math.exp(value), digits)
+        distance = max(abs(value) if resolution is None else resolution, abs(value) / 100, 1e-13)
+        return format_number(math.exp(value), max(4, 2 - math.floor(math.log10(distance))))
 
 
 def outcome_of(fit: Fit) -> str:
