@@ -31,8 +31,7 @@ def learn_mean(learn: Learner, values: Array) -> tuple[float, float]:
 
 
 def learn_squares(learn: Learner, values: Array, centre: float) -> np.float64:
-    squares: float = learn(lambda: float(np.sum((values - centre) ** 2)), operator.add)
-    return np.float64(squares)
+    return learn(lambda: np.sum((values - centre) ** 2, keepdims=True), np.add)[0]
 
 
 def learn_range(learn: Learner, values: Array) -> tuple[float, float]:
