@@ -27,7 +27,7 @@ class Memory:
     facts: dict[Hashable, Any] = field(default_factory=dict)
     rows: Literal["all", "partition", "new"] = "all"
 
-    def learn(self, key: Hashable, summarise: Callable[[], T], merge: Callable[[T, T], T] | None) -> T:
+    def learn(self, key: Hashable, summarise: Callable[[], T], merge: Merge | None) -> T:
         if key not in self.facts:
             if self.rows == "partition":
                 if merge is None:
@@ -60,7 +60,7 @@ class Learner:
         self.memory, self.call, self.by_row = memory, call, by_row
         self.asked = 0
 
-    def __call__(self, summarise: Callable[[], T], merge: Callable[[T, T], T] | None = None) -> T:
+    def __call__(self, summarise: Callable[[], T], merge: Merge | None = None) -> T:
         if not any(self.by_row):
             return summarise()
         self.asked += 1

@@ -31,7 +31,7 @@ def learn_mean(learn: Learner, values: Array) -> tuple[float, float]:
 
 
 def learn_squares(learn: Learner, values: Array, centre: float) -> np.float64:
-    return learn(lambda: np.sum((values - centre) ** 2, keepdims=True), np.add)[0]
+    return learn(lambda: np.sum((values - centre) ** 2), operator.add)
 
 
 def learn_range(learn: Learner, values: Array) -> tuple[float, float]:
