@@ -110,12 +110,13 @@ def test_a_fit_never_changes_nor_changes_its_data(frame):
     pd.testing.assert_frame_equal(frame, before)
     answers = [fit.augment(), fit.model_matrix(), fit.update(". ~ . + z").vcov(), fit.tidy()]
     frame.loc[:, ["x", "z"]], weights[:] = 0.0, 0
-    for result in (fit.coefficients, fit.y, fit.prior_weights, fit.vcov(), fit.summary().coefficients):
+    for result in (fit.coefficients, fit.fitted(), fit.y, fit.prior_weights, fit.vcov(), fit.summary().coefficients):
         result.iloc[0] = 99
     for old, new in zip(
         answers, [fit.augment(), fit.model_matrix(), fit.update(". ~ . + z").vcov(), fit.tidy()], strict=True
     ):
         pd.testing.assert_frame_equal(old, new)
+    assert fit.fitted().max() < 1
     for name in ("deviance", "family", "anything"):
         with pytest.raises(AttributeError):
             setattr(fit, name, 1)

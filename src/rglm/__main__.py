@@ -1,5 +1,5 @@
 """`python -m rglm`."""
 
-from rglm.cli.main import main
+from rglm.cli.main import program
 
-raise SystemExit(main())
+raise SystemExit(program())

@@ -17,6 +17,7 @@ from rglm.blocks.block import Block
 from rglm.blocks.quadratic import QuadraticForm
 from rglm.blocks.source import Source
 from rglm.design.design import Design
+from rglm.design.table import detached
 from rglm.errors import ArgumentError
 from rglm.families.family import Family, Sample
 from rglm.families.working import TAIL, working
@@ -60,6 +61,11 @@ class Fit:
     @property
     def fitted_values(self) -> pd.Series:
         """The fitted means of the rows used."""
+        return self._means if self.source.is_lazy else detached(self._means)
+
+    @remembered
+    def _means(self) -> pd.Series:
+        """Scripts ask for these again and again."""
         return self.per_row(lambda rows: rows.mu, padded=False)
 
     @property

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import io
 import json
 import math
@@ -25,6 +26,11 @@ from rglm.printing.markup import csv_text
 from rglm.printing.numbers import format_number
 from rglm.printing.tables import PlainTable
 from rglm.progress import progress
+
+
+def program() -> int:
+    gc.freeze()  # searching the imported modules for garbage takes longer than a small fit
+    return main()
 
 
 def main(arguments: list[str] | None = None) -> int:

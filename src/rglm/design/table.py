@@ -59,7 +59,7 @@ class Table:
     def to_pandas(self, names: Iterable[str] | None = None) -> pd.DataFrame:
         labels = [self._labels[name] for name in (self.names if names is None else names)]
         if isinstance(self.frame, pd.DataFrame):
-            return self.frame.copy(deep=not _COPIES_ON_WRITE) if names is None else self.frame[labels]
+            return detached(self.frame) if names is None else self.frame[labels]
         return pd.DataFrame({label: _to_series(self.frame[label]) for label in labels}, index=self.index)
 
     def aligned(self, values: Any, what: str) -> Any:
@@ -78,6 +78,11 @@ class Table:
         return values
 
 
+def detached(values: Any) -> Any:
+    """A copy that no edit of the original can reach, nor the reverse. Since pandas 3 it is free."""
+    return values.copy(deep=not _COPIES_ON_WRITE)
+
+
 def as_table(data: Any, recycles: bool = False) -> Table:
     if isinstance(data, Table):
         return data
@@ -88,7 +93,7 @@ def as_table(data: Any, recycles: bool = False) -> Table:
     elif (isinstance(data, np.ndarray) and data.dtype.names) or (isinstance(data, list) and _are_records(data)):
         data = pd.DataFrame(data).copy()
     if isinstance(data, pd.DataFrame):
-        frame = data.copy(deep=not _COPIES_ON_WRITE)
+        frame = detached(data)
         return Table(frame, frame.index)
     frame = nw.from_native(data, pass_through=True)
     if isinstance(frame, nw.LazyFrame):

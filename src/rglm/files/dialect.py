@@ -15,7 +15,7 @@ Row = tuple[int, list[str]]  # the index of its first line, and its cells
 SEPARATORS = ("\t", ";", "|", ",", " ")
 NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)(?<![.,])([eE][-+]?\d+)?")
 _NO_VALUE = {"", "na", "n/a", "nan", "null", "?", "-", ".", "#n/a", "inf", "-inf"}
-_MOST_TITLE_LINES = 50
+_MOST_TITLE_LINES, _TRIAL_LINES = 30, 70
 
 
 @dataclass(frozen=True)
@@ -64,8 +64,12 @@ class Dialect:
 
 def choose_dialect(lines: Sequence[str], sep: str | None, may_have_title: bool) -> Dialect:
     """The right separator makes columns of numbers, a name for each, and rows of one length."""
-    readings = [find_header(_split(lines, mark), mark, may_have_title) for mark in ([sep] if sep else SEPARATORS)]
-    return checked(max(filter(None, readings), key=lambda reading: reading.merit, default=None), may_have_title)
+    if sep is None:
+        top = lines[: _TRIAL_LINES + lines.count("\n")]
+        readings = (find_header(_split(top, mark), mark, may_have_title) for mark in SEPARATORS)
+        best = max(filter(None, readings), key=lambda reading: reading.merit, default=None)
+        sep = best.sep if best else ","
+    return checked(find_header(_split(lines, sep), sep, may_have_title), may_have_title)
 
 
 def _split(lines: Sequence[str], sep: str) -> list[Row]:

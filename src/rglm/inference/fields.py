@@ -36,7 +36,8 @@ def nobs(fit: Fit) -> int:
 
 def fitted(fit: Fit) -> pd.Series:
     """The fitted means. With `na_action="exclude"` the dropped rows are there as NaN."""
-    return check_fit(fit).per_row(lambda rows: rows.mu)
+    is_padded = check_fit(fit).design.recipe.na_action == "exclude"
+    return fit.per_row(lambda rows: rows.mu) if is_padded else fit.fitted_values
 
 
 def residuals(fit: Fit, type: str = "deviance") -> Any:
