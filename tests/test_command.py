@@ -84,3 +84,12 @@ def test_a_folder_of_parquet_files(run, births, logit, tmp_path):
     for race, part in births.groupby("race"):
         part.to_parquet(tmp_path / f"{race}.parquet")
     assert_allclose(pd.read_csv(io.StringIO(run("--tidy", file=tmp_path)[1])).estimate, logit.coef())
+
+
+def test_new_rows_are_read_with_the_types_of_the_fit(run, tmp_path):
+    (tmp_path / "codes.csv").write_text("y,code\n1,01\n0,A\n1,A\n0,01\n1,01\n1,1\n0,1\n0,1\n")
+    (tmp_path / "new.csv").write_text("code\n01\n")
+    out = run("--predict", tmp_path / "new.csv", "--type", "response", formula="y ~ code", file=tmp_path / "codes.csv")[
+        1
+    ]
+    assert out.splitlines()[1].startswith("01,0.6666")

@@ -43,7 +43,7 @@ def test_inference_and_lazy_rows(both):
     wanted, fit = (glm("y ~ z + g", binomial, data) for data in both)
     assert str(fit.summary()) == str(wanted.summary(show_residuals=False))
     readers = [rglm.anova, rglm.drop1, rglm.vcovHC, rglm.confusion_matrix]
-    for read in (*readers, lambda f: f.confint("z"), lambda f: f.vcovCL("~ k + f"), lambda f: f.add1("~ . + x")):
+    for read in (*readers, lambda f: f.confint("z"), lambda f: f.vcovCL("~ count + x"), lambda f: f.add1("~ . + x")):
         assert_allclose(read(fit), read(wanted), rtol=1e-8)
     for read in (rglm.fitted, rglm.residuals, rglm.hatvalues, rglm.model_matrix, rglm.augment):
         lazy = read(fit)
@@ -73,3 +73,10 @@ def test_on_a_cluster(both):
     with LocalCluster(**settings) as cluster, Client(cluster):
         wanted, fit = (glm("y ~ poly(x, 2) + g", binomial, data, weights=data.k) for data in both)
         assert_allclose(fit.vcovHC(), wanted.vcovHC(), rtol=1e-9)
+
+
+def test_a_series_partitioned_otherwise_is_refused(both):
+    frame, lazy = both
+    for weights in (dd.from_pandas(frame.k, 2), lazy[lazy.x < 5].k):
+        with pytest.raises(rglm.RglmError, match="not partitioned as the data"):
+            glm("y ~ x", binomial, lazy, weights=weights)

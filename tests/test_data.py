@@ -120,3 +120,8 @@ def test_the_first_level_is_failure(frame):
     assert set(glm("answer ~ x", binomial, frame).predict(type="class")) == {"no", "yes"}
     with pytest.warns(rglm.DataWarning, match="'lo' counts as failure"):
         assert_allclose(glm("f ~ x", binomial, frame).coef(), glm("f != 'lo' ~ x", binomial, frame).coef())
+
+
+def test_a_difference_of_times_has_rs_unit():
+    data = {"start": pd.Timestamp("2020-01-01 08:00"), "end": pd.to_datetime(["2020-01-01 10:00", "2020-01-03 08:30"])}
+    assert_allclose(rglm.model_matrix("~ 0 + as.numeric(end - start)", data).iloc[:, 0], [2, 48.5])

@@ -67,6 +67,12 @@ def test_ways_of_saving(way, name, root, tmp_path):
         ("a,b\nu v,w\nx y,z\n", {"a": ["u v", "x y"], "b": ["w", "z"]}),
         ("   x    y\n 1.5   10\n12.5    2\n", {"x": [1.5, 12.5], "y": [10, 2]}),
         ("x;y\n1.234,5;1\n2,5;2\n", {"x": [1234.5, 2.5], "y": [1, 2]}),
+        ("y g\n1 'New York'\n2 'Los Angeles'\n", {"y": [1, 2], "g": ["New York", "Los Angeles"]}),
+        ('"y"\t"g"\n1\t"5\\" pipe"\n', {"y": [1], "g": ['5" pipe']}),
+        ("Passengers\nlived\tsex\nyes\tf\nyes\tm\n", {"lived": ["yes", "yes"], "sex": ["f", "m"]}),
+        ("Survey of passengers\nlived,sex\nyes,f\nyes,m\n", {"lived": ["yes", "yes"], "sex": ["f", "m"]}),
+        ("l,sex\nT,F\nF,F\n", {"l": [True, False], "sex": ["F", "F"]}),
+        ("y;x\n" + "1;1.234,5\n" * 600 + "2;2.5\n", {"y": [1] * 600 + [2], "x": ["1.234,5"] * 600 + ["2.5"]}),
         ("town,2019,2020\nA,1,2\nB,3,4\n", {"town": ["A", "B"], "2019": [1, 3], "2020": [2, 4]}),
     ],
 )
@@ -83,6 +89,7 @@ def test_small_files(content, wanted, tmp_path):
         (b"1,2\n3,4\n5,6\n", "no header"),
         (b"x,y\n1,2\n3,4,5\n6,7\n8,9\n", "line 3"),
         ("x,caf\xe9\n1,2\n".encode("cp1252"), "encoding"),
+        (b'a,b,c\n1,"5 in,2\n0,x,3\n1,"7 in,6\n0,y,1\n', "quote opened on line 2"),
         (b"", "no table"),
     ],
 )
@@ -122,3 +129,14 @@ def test_a_missing_extra_says_what_to_install(tmp_path, monkeypatch):
     monkeypatch.setitem(__import__("sys").modules, "rdata", None)
     with pytest.raises(ImportError, match=r"rdata.*\[files\]"):
         read_table(tmp_path / "d.rds")
+
+
+def test_a_partly_labelled_stata_number_stays_a_number(births, tmp_path):
+    births.to_stata(tmp_path / "d.dta", write_index=False, value_labels={"age": {45: "refused"}})
+    with pytest.warns(UserWarning, match="'age'.*refused"):
+        assert read_table(tmp_path / "d.dta").age.tolist() == births.age.tolist()
+
+
+def test_compressed_text(births, tmp_path):
+    births.to_csv(tmp_path / "d.csv.gz", index=False)
+    pd.testing.assert_frame_equal(read_table(tmp_path / "d.csv.gz"), births)

@@ -199,3 +199,48 @@ def test_no_overdispersion_gives_the_poisson_limit(frame):
         fit = rglm.glm_nb("k ~ x", frame)
     assert fit.theta == INF
     assert_allclose(fit.vcov(), glm("k ~ x", poisson, frame).vcov())
+
+
+@pytest.mark.parametrize("x", [np.append(np.linspace(-2, 2, 200), 9_999_999), np.array([-2, -1, 0, 1e-8, 2, 3])])
+def test_separation_among_rows_of_very_different_sizes(x):
+    assert separated("y ~ x", binomial, {"x": x, "y": x > 0}).coef()["x"] == INF
+
+
+@pytest.mark.parametrize("outlier", [1e14, 9.97e36])
+def test_a_far_outlier_on_its_own_side_changes_nothing(outlier):
+    data = pd.DataFrame({"x": [1, 2, 3, 4, 5, 6, outlier], "y": [0, 0, 1, 0, 1, 1, 1]})
+    assert_allclose(glm("y ~ x", binomial, data).coef(), glm("y ~ x", binomial, data.head(6)).coef(), rtol=1e-6)
+
+
+def test_limits_with_a_timestamp():
+    data = {"x": 1.7e9 + np.array([0, 1, 2, 2, 2, 3, 4]), "y": [0, 0, 0, 1, 1, 1, 1]}
+    fit = separated("y ~ x", binomial, data)
+    assert_allclose(fit.predict(data, "response"), [0, 0, 2 / 3, 2 / 3, 2 / 3, 1, 1])
+    shifted = separated("y ~ I(x - 1.7e9)", binomial, data)
+    assert_allclose(fit.confint().iloc[1], shifted.confint().iloc[1], rtol=1e-5)
+    assert np.isfinite(fit.confint().iloc[0, 1])
+
+
+def test_profiles_of_an_ill_conditioned_fit():
+    year = np.arange(1990.0, 2021)
+    fit = glm("y ~ poly(year, 4, raw = TRUE)", data={"year": year, "y": np.sin(year)})
+    assert_allclose(fit.confint(), fit.confint_default(), rtol=1e-3)
+
+
+def test_exact_quasi_fits():
+    assert_allclose(glm("y ~ g", rglm.quasipoisson, {"y": [1, 3], "g": ["a", "b"]}).fitted(), [1, 3])
+    assert_allclose(glm("y ~ 1", rglm.quasipoisson, {"y": [1, 1, 1]}).fitted(), 1)
+    assert (
+        separated("y ~ x", rglm.quasibinomial, {"x": [1, 2, 3, 4], "y": [0, 0, 1, 1]}).confint().isna().all(axis=None)
+    )
+
+
+def test_a_zero_count_at_dose_zero():
+    fit = glm("y ~ 0 + x", poisson("identity"), {"x": [0, 1, 2, 3], "y": [0, 1, 3, 2]})
+    assert fit.coef()["x"] == pytest.approx(1)
+    assert (fit.residuals() ** 2).sum(skipna=False) == pytest.approx(fit.deviance)
+
+
+def test_theta_settles_where_fisher_steps_circle():
+    fit = rglm.glm_nb("y ~ x", {"x": [-0.9, 0.75, 1.17, -0.7, -0.4, -2.17], "y": [0, 0, 4, 0, 0, 2]})
+    assert fit.theta == pytest.approx(0.346, abs=1e-3)

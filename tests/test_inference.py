@@ -124,3 +124,38 @@ def test_helpers_keep_labels():
     ]
     assert_allclose(upper, 0.02275013195)
     assert_allclose([rglm.qt(0.025, 10, lower_tail=False), rglm.qchisq(0.95, 1)], [2.228138852, 3.841458821])
+
+
+def test_newly_written_text_takes_the_present_value_of_a_name(frame):
+    degree = 2
+    fit = glm("y ~ poly(x, degree)", binomial, frame)
+    degree = 3
+    assert (fit.update(". ~ poly(x, degree)").rank, fit.update(". ~ . + z").rank) == (degree + 1, 4)
+    assert "poly(x, degree)3" not in fit.update(". ~ . + z").coef()
+    with pytest.raises(RglmError, match="'degree' has changed"):
+        fit.add1("~ . + poly(z, degree)")
+
+
+def test_labels_in_a_dict_go_by_their_keys():
+    assert rglm.factor(["no", "yes"], labels={"yes": "college", "no": "none"}).tolist() == ["none", "college"]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda fit: fit.drop1(scale=-1),
+        lambda fit: fit.anova(dispersion=-1),
+        lambda fit: fit.step(k=np.nan),
+        lambda fit: fit.add1(3),
+        lambda fit: fit.update(fit),
+        lambda fit: fit.logLik(at="a"),
+        lambda fit: fit.coeftest(vcov=2.5),
+        lambda fit: fit.wald_test(None),
+        lambda fit: fit.confusion_matrix(threshold="a"),
+        lambda fit: rglm.kable(fit.summary()),
+        lambda fit: rglm.coef(3),
+    ],
+)
+def test_a_wrong_argument_is_refused_clearly(call, logit):
+    with pytest.raises(RglmError):
+        call(logit)

@@ -29,6 +29,7 @@ def test_the_plain_reading(births):
         ("ordered(k)", "ordered(k).Q", "quadratic trend"),
         ("x + I(x^2)", "x", "no simple reading"),
         ("poly(x, 2)", "poly(x, 2)1", "no simple reading"),
+        ("x + offset(x/9)", "x", "tied to offset(x/9)"),
         ("log2(x)", "log2(x)", "x multiplied by 2"),
         ("scale(x)", "scale(x)", "one standard deviation"),
         ("0 + f + x", "fhi", "When f is hi and x is 0, the odds"),

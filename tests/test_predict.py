@@ -118,3 +118,16 @@ def test_merging_equal_rows_changes_nothing(response, family, make_frame):
     assert merged.counted_rows.reduce(len) < 1000
     assert str(merged.summary()).split("Deviance Res")[1] == str(plain.summary()).split("Deviance Res")[1]
     assert_allclose(merged.drop1(), plain.drop1(), rtol=1e-9)
+
+
+def test_a_function_that_imputes_is_not_replayed(frame):
+    def filled(values):
+        return values.fillna(values.mean())
+
+    with pytest.raises(RglmError, match="depends on the other rows"):
+        glm("y ~ filled(x)", binomial, frame).predict({"x": [1, None, 5]})
+
+
+def test_classes_are_the_responses_own_values(frame):
+    fit = glm("y ~ x", binomial, frame.assign(y=pd.Categorical(frame.y + 1)))
+    assert set(fit.predict(type="class")) == {1, 2}

@@ -101,7 +101,8 @@ def test_step_traces_as_r_does(capsys):
 
 def test_two_way_clusters():
     for cluster in ("~ ftv + age", ["ftv", "age"], births[["ftv", "age"]]):
-        assert_values(fitted("logit").vcovCL(cluster), R["others"]["vcovCL"])
+        with pytest.warns(rglm.RglmWarning, match="negative variance"):  # which R also gives, in silence
+            assert_values(fitted("logit").vcovCL(cluster), R["others"]["vcovCL"])
 
 
 @pytest.mark.parametrize("reader", ["coef", "vcov", "confint"])

@@ -36,3 +36,8 @@ def test_the_response_does_not_leak_in_through_the_dot(frame):
 def test_three_classes_are_refused(frame):
     with pytest.raises(ValueError, match="binary"):
         GLMClassifier("~ x").fit(frame, frame.g)
+
+
+def test_an_array_of_another_width_is_refused(frame):
+    with pytest.raises(ValueError, match="3 features"):
+        GLMClassifier().fit(frame[["x", "z"]].to_numpy(), frame.y).predict(frame[["k", "x", "z"]].to_numpy())

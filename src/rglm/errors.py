@@ -4,10 +4,15 @@ from __future__ import annotations
 
 import difflib
 import importlib
+import math
+import reprlib
 import warnings
 from collections.abc import Collection, Iterable
+from numbers import Real
 from types import ModuleType
 from typing import Any
+
+import numpy as np
 
 from rglm.caller import user_frame
 
@@ -34,6 +39,10 @@ class LimitError(RglmError):
 
 class ConvergenceError(RglmError):
     """No maximum of the likelihood was found."""
+
+
+class NoValidMeansError(ConvergenceError):
+    """No coefficients were found that keep every mean within its range."""
 
 
 class MissingExtraError(RglmError, ImportError):
@@ -87,9 +96,27 @@ def choose(argument: str, value: Any, choices: Collection[str]) -> str:
     raise ArgumentError(f"Unknown {argument} {value!r}. {suggestion(value, choices)}")
 
 
-def check_fraction(argument: str, value: float) -> None:
-    if not (isinstance(value, float | int) and 0 < value < 1):
+def check_number(argument: str, value: Any, least: float = -math.inf, most: float = math.inf) -> None:
+    if not (isinstance(value, Real) and least <= float(value) <= most):
+        limits = f" from {least:g} to {most:g}" if most < math.inf else f", {least:g} or more" * (least > -math.inf)
+        raise ArgumentError(f"{argument} must be a number{limits}, but it is {value!r}.")
+
+
+def check_fraction(argument: str, value: Any) -> None:
+    if not (isinstance(value, Real) and 0 < float(value) < 1):
         raise ArgumentError(f"{argument} must lie between 0 and 1, such as 0.95, but it is {value!r}.")
+
+
+def check_dispersion(value: Any) -> None:
+    if value is not None and not (isinstance(value, Real) and 0 < float(value) < math.inf):
+        raise ArgumentError(f"dispersion must be a positive number, but it is {value!r}.")
+
+
+def as_numbers(argument: str, value: Any) -> Any:
+    try:
+        return np.array(value, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise ArgumentError(f"{argument} must hold only numbers, but it is {reprlib.repr(value)}.") from error
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -18,7 +18,7 @@ from rglm.blocks.quadratic import QuadraticForm
 from rglm.blocks.source import Source
 from rglm.design.design import Design
 from rglm.design.table import detached
-from rglm.errors import ArgumentError
+from rglm.errors import ArgumentError, ConvergenceError, listing
 from rglm.families.family import Family, Sample
 from rglm.families.working import TAIL, working
 from rglm.remembered import remembered
@@ -246,7 +246,12 @@ def refit(fit: Fit, columns: Array, held: Array | None = None, start: Array | No
         return replace(block.select(columns), offset=offset, start=None if start is None else block.eta(start))
 
     layout, control = fit.design.layout.select(columns), replace(fit.control, trace=False)
-    return solve(fit.counted_rows.map(restricted), layout, fit.family, fit.totals, control)
+    try:
+        return solve(fit.counted_rows.map(restricted), layout, fit.family, fit.totals, control)
+    except ConvergenceError as error:
+        raise type(error)(
+            f"The model without {listing(fit.design.names.delete(columns))} cannot be fitted. {error}"
+        ) from None
 
 
 def log_likelihood(fit: Fit, eta_of: Callable[[Block], Array], deviance: float) -> float:

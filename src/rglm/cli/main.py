@@ -75,8 +75,8 @@ def _fit(options: Namespace) -> rglm.GLM:
 
 def _data(options: Namespace) -> Any:
     if not Path(options.file).is_dir():
-        layout = {name: getattr(options, name) for name in ("decimal", "skip", "encoding", "name")}
-        return rglm.read_table(options.file, sep="\t" if options.sep == r"\t" else options.sep, **layout)
+        layout = {name: getattr(options, name) for name in ("sep", "decimal", "skip", "encoding", "name")}
+        return rglm.read_table(options.file, **layout)
     dataframe = import_extra("dask.dataframe", "dask")
     try:
         return dataframe.read_parquet(options.file)
@@ -100,7 +100,9 @@ def _report(fit: rglm.GLM, options: Namespace) -> str:
 
 
 def _predictions(fit: rglm.GLM, options: Namespace) -> pd.DataFrame:
-    new = rglm.read_table(options.predict, decimal=options.decimal, encoding=options.encoding)
+    new = rglm.read_table(
+        options.predict, decimal=options.decimal, encoding=options.encoding, text=fit.design.columns_of("text")
+    )
     interval = "confidence" if options.se_fit else None
     result = fit.predict(new, options.type or "link", options.se_fit, interval, options.level)
     added = {".fitted": result}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import dataclass, field
 from functools import lru_cache
 from types import ModuleType
@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rglm.design.columns import from_python, is_data, is_scalar
+from rglm.design.columns import from_python, is_data, is_scalar, to_python
 from rglm.design.contrasts import KINDS, Contrast
 from rglm.design.functions.registry import FUNCTIONS
 from rglm.design.syntax import Call, Name, Node
@@ -46,6 +46,10 @@ class Bindings:
     columns: frozenset[str] = frozenset()
     constants: Mapping[str, Value] = field(default_factory=dict)
     functions: Mapping[str, Callable[..., Any]] = field(default_factory=dict)  # the user's own
+
+    def without(self, names: Set[str]) -> Bindings:
+        constants = {name: value for name, value in self.constants.items() if name not in names}
+        return Bindings(self.columns, constants, {n: f for n, f in self.functions.items() if n not in names})
 
 
 def language_name(call: Call) -> str | None:
@@ -90,7 +94,7 @@ def bind(nodes: Iterable[Node], table: Table, outside: Mapping[str, Any], kept: 
             constants[key] = kept.constants[key]
         elif (found := _from_outside(name, outside)) is None:
             if key not in _CONSTANTS:
-                raise _unknown_name(name, table)
+                raise _unknown_name(name, table, is_refit=bool(kept.columns))
             constants[key] = _CONSTANTS[key]
         elif _is_per_row(found, table):
             columns.add(key)
@@ -103,6 +107,19 @@ def bind(nodes: Iterable[Node], table: Table, outside: Mapping[str, Any], kept: 
         if (own := kept.functions.get(call.function) or _own_function(call, outside))
     }
     return Bindings(frozenset(columns), constants, functions), table.with_extras(extras)
+
+
+def changed_names(nodes: Iterable[Node], kept: Bindings, table: Table, outside: Mapping[str, Any]) -> set[str]:
+    """The names in newly written expressions that now mean something else than when the fit kept them."""
+    names, calls = _parts(tuple(nodes))
+    own = {call.function: kept.functions[call.function] for call in calls if call.function in kept.functions}
+    changed = {name for name, function in own.items() if outside.get(name, function) is not function}
+    for name in names:
+        old = kept.constants.get(name.key, table.extras.get(name.key))
+        if old is not None and not isinstance(old, Contrast) and (found := _from_outside(name, outside)) is not None:
+            new = from_python(table.aligned(found, f"'{name.key}'") if _is_per_row(found, table) else found)
+            changed |= set() if to_python(new).equals(to_python(old)) else {name.key}
+    return changed
 
 
 def table_from_outside(nodes: Iterable[Node], outside: Mapping[str, Any]) -> Table:
@@ -136,10 +153,11 @@ def _from_outside(name: Name, outside: Mapping[str, Any]) -> Any:
     return column if isinstance(owner, pd.DataFrame) else column.array
 
 
-def _unknown_name(name: Name, table: Table) -> FormulaError:
+def _unknown_name(name: Name, table: Table, is_refit: bool) -> FormulaError:
     if name.owner:
         return FormulaError(f"There is no data frame '{name.owner}' for {name.text}. Write just '{name.name}'.")
-    return FormulaError(f"There is no column '{name.name}' in the data. {suggestion(name.name, table.names)}".strip())
+    advice = " A fit keeps its data as they were: for a column added since, use update(fit, data=...)." * is_refit
+    return FormulaError(f"There is no column '{name.name}' in the data. {suggestion(name.name, table.names)}{advice}")
 
 
 def _own_function(call: Call, outside: Mapping[str, Any]) -> Callable[..., Any] | None:

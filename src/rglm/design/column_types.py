@@ -9,6 +9,7 @@ import numpy as np
 
 from rglm.design.columns import parse_dates
 from rglm.design.values import (
+    TRUTHS,
     Factor,
     Logical,
     Matrix,
@@ -21,8 +22,6 @@ from rglm.design.values import (
     positions_of,
 )
 from rglm.errors import DataError, listing
-
-_TRUTHS = {"TRUE": 1.0, "True": 1.0, "FALSE": 0.0, "False": 0.0}
 
 
 @dataclass(frozen=True)
@@ -77,7 +76,10 @@ class ColumnType:
         return Logical(truth)
 
     def _read_labels(self, value: Factor) -> np.ndarray:
-        read = {label: _TRUTHS.get(label, number_in(label)) for label in value.levels}
+        read = {
+            label: TRUTHS.get(label, number_in(label)) if self.kind == "logical" else number_in(label)
+            for label in value.levels
+        }
         if words := [label for label in value.present() if math.isnan(read[label])]:
             raise DataError(
                 f"it was {self.kind} in the fit, but here it holds {listing(words, 5)}. Correct those cells."

@@ -23,13 +23,18 @@ def from_series(series: pd.Series) -> Vector:
     dtype = series.dtype
     if isinstance(dtype, np.dtype) and dtype.kind in "iuf":
         return series.to_numpy()
+    if isinstance(dtype, pd.SparseDtype):
+        return from_series(series.sparse.to_dense())
     if isinstance(dtype, pd.ArrowDtype) and str(dtype).startswith("dictionary"):
         return from_series(series.array.__arrow_array__().to_pandas())
     if isinstance(dtype, pd.CategoricalDtype):
         labels = labels_for(dtype.categories)
         # pandas marks the intervals of cut and qcut as ordered, and R's cut does not.
         is_ordered = bool(dtype.ordered) and not isinstance(dtype.categories, pd.IntervalIndex)
-        return _merged(Factor(series.array.codes, tuple(labels), is_ordered))
+        originals = (
+            dict(zip(labels, dtype.categories.tolist(), strict=True)) if dtype.categories.dtype.kind in "biuf" else None
+        )
+        return _merged(Factor(series.array.codes, tuple(labels), is_ordered, originals=originals))
     kind = infer_dtype(series) if dtype.kind == "O" else ""
     if dtype.kind == "b" or kind == "boolean":
         return Logical(series.to_numpy(float, na_value=np.nan))

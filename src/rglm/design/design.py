@@ -16,6 +16,7 @@ import pandas as pd
 from rglm.arrays import Array
 from rglm.blocks.layout import Layout
 from rglm.blocks.source import add_each
+from rglm.design.column_types import ColumnType
 from rglm.design.contrasts import Contrast
 from rglm.design.encoder import Encoder
 from rglm.design.interpreter import Scope, blaming
@@ -59,6 +60,12 @@ class Design:
     def assign(self) -> Array:
         """The term of each column, with -1 for the intercept."""
         return np.array([column.term for column in self.plan.columns], int)
+
+    def type_of(self, column: str) -> ColumnType:
+        return self.facts["column", column]
+
+    def columns_of(self, kind: str) -> list[str]:
+        return [name for name in self.recipe.bindings.columns if self.type_of(name).kind == kind]
 
     def scope(self, table: Table, rows: Any) -> Scope:
         return Scope(table, self.recipe.bindings, Memory(dict(self.facts), rows))

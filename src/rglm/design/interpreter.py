@@ -112,9 +112,9 @@ class Scope:
 
     def _infix(self, node: Infix) -> Value:
         value, varies = self.evaluate(node.operands[0]), self.varies(node.operands[0])
-        for symbol, operand in zip(node.symbols, node.operands[1:], strict=True):
+        for place, (symbol, operand) in enumerate(zip(node.symbols, node.operands[1:], strict=True)):
             by_row = (varies, self.varies(operand))
-            learn = Learner(self.memory, f"{symbol} {operand.text} for {type(value).__name__}", by_row)
+            learn = Learner(self.memory, (node.text, place), by_row)
             value, varies = operators.infix(symbol, value, self.evaluate(operand), learn), any(by_row)
         return value
 

@@ -56,7 +56,7 @@ def each(function: Callable[[Item], T], items: Iterable[Item]) -> list[T]:
 class Learner:
     """One call's access to the memory. Its facts are told apart by the order in which it asks for them."""
 
-    def __init__(self, memory: Memory, call: str, by_row: tuple[bool, ...] = (True,)) -> None:
+    def __init__(self, memory: Memory, call: Hashable, by_row: tuple[bool, ...] = (True,)) -> None:
         self.memory, self.call, self.by_row = memory, call, by_row
         self.asked = 0
 

@@ -15,6 +15,7 @@ from rglm.design.collation import collation_key
 from rglm.design.columns import parse_dates
 from rglm.design.memory import Learner
 from rglm.design.values import (
+    DAY,
     Factor,
     Logical,
     Matrix,
@@ -70,7 +71,7 @@ def infix(symbol: str, left: Value, right: Value, learn: Learner) -> Value:
     left, right = vector(left), vector(right)
     common_length(left, right)
     if symbol in _ARITHMETIC:
-        return _arithmetic(symbol, left, right)
+        return _arithmetic(symbol, left, right, learn)
     if symbol in _COMPARISONS:
         first, second = _comparable(symbol, left, right)
         return Logical(np.where(np.isnan(first) | np.isnan(second), np.nan, _COMPARISONS[symbol](first, second)))
@@ -90,10 +91,15 @@ def sequence(first: float, last: float, step: float) -> Array:
     return first + step * np.arange(math.floor(steps + 1e-10) + 1, dtype=float)
 
 
-def _arithmetic(symbol: str, left: Vector, right: Vector) -> Vector:
-    if isinstance(left, Time) and isinstance(right, Time) and symbol in "+-":
-        return _ARITHMETIC[symbol](left.seconds, right.seconds) / min(left.unit, right.unit)
-    return _ARITHMETIC[symbol](numbers(left), numbers(right))
+def _arithmetic(symbol: str, left: Vector, right: Vector, learn: Learner) -> Vector:
+    if not (isinstance(left, Time) and isinstance(right, Time) and symbol in "+-"):
+        return _ARITHMETIC[symbol](numbers(left), numbers(right))
+    seconds = _ARITHMETIC[symbol](left.seconds, right.seconds)
+    if left.unit == right.unit == DAY:
+        return seconds / DAY
+    # R counts a difference of times in the largest unit that the smallest difference fills.
+    smallest = learn(lambda: float(np.fmin.reduce(np.abs(seconds), initial=np.inf)), min)
+    return seconds / max(unit for unit in (1, 60, 3600, DAY) if unit <= max(smallest, 1))
 
 
 def _comparable(symbol: str, left: Vector, right: Vector) -> tuple[Array, Array]:

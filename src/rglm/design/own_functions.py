@@ -26,17 +26,16 @@ def call_own(
 
     if not any(learn.by_row):
         return on(slice(None))
-    count = next(
-        len(vector(v) if not isinstance(v, Matrix) else v) for v, b in zip(values, learn.by_row, strict=True) if b
-    )
-    result = on(slice(None))
-    is_summary, is_row_wise = learn(
-        lambda: (count > 1 and len(result) != count, len(result) == count and _is_row_wise(on, result)),
-        lambda left, right: (left[0] or right[0], left[1] and right[1]),
-    )
+    columns = [value for value, by_row in zip(values, learn.by_row, strict=True) if by_row]
+    result, count = on(slice(None)), len(columns[0])  # type: ignore[arg-type]
+
+    def examined() -> tuple[bool, bool]:
+        return count > 1 and len(result) != count, len(result) == count and _is_row_wise(on, result, columns)
+
+    is_summary, is_row_wise = learn(examined, lambda left, right: (left[0] or right[0], left[1] and right[1]))
     if is_summary:
         return learn(lambda: result)
-    if not is_row_wise and learn.memory.rows != "all":
+    if learn.memory.rows != "all" and not (is_row_wise and (learn.memory.rows == "partition" or examined()[1])):
         raise FormulaError(
             "the function's value for one row depends on the other rows, so it cannot be repeated on other data "
             "or on partitions. Write it with scale(), mean() and the like, or compute it as a column."
@@ -56,11 +55,24 @@ def _argument(value: Value, by_row: bool, rows: slice) -> Any:
     return items[0] if len(items) == 1 else np.array(items)
 
 
-def _is_row_wise(on: Callable[[slice], Vector | Matrix], whole: Vector | Matrix) -> bool:
+def _is_row_wise(on: Callable[[slice], Vector | Matrix], whole: Vector | Matrix, columns: Sequence[Value]) -> bool:
+    """Try some rows alone, among them the missing and extreme ones that imputing and trimming would change."""
     count = len(whole)
-    samples = [slice(place, place + 1) for place in {0, count // 2, count - 1}] + [slice(count // 3, count // 3 + 50)]
+    if count < 2:
+        return True
+    places = {0, count // 2, count - 1}
+    for column in columns:
+        ranks = (
+            column.codes
+            if isinstance(column, Factor)
+            else column.columns[0]
+            if isinstance(column, Matrix)
+            else numbers(column)
+        )
+        places |= {int(np.argmin(ranks)), int(np.nan_to_num(ranks).argmin()), int(np.nan_to_num(ranks).argmax())}
+    samples = [slice(place, place + 1) for place in places] + [slice(count // 3, count // 3 + 50)]
     try:
-        return count < 2 or all(_are_equal(on(rows), whole, rows) for rows in samples)
+        return all(_are_equal(on(rows), whole, rows) for rows in samples)
     except Exception:  # a function that needs several rows may fail in any way on one
         return False
 

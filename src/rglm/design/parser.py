@@ -54,8 +54,14 @@ class _Token(NamedTuple):
     position: int
 
 
-@lru_cache(maxsize=128)
 def parse_formula(text: str) -> Formula:
+    if not isinstance(text, str):
+        raise FormulaError(f"A formula must be text, such as 'y ~ x', but this is a {type(text).__name__}.")
+    return _parse_formula(text)
+
+
+@lru_cache(maxsize=128)
+def _parse_formula(text: str) -> Formula:
     parser = _Parser(text)
     left = None if parser.sees("~") else parser.expression()
     if parser.next.kind == "end":

@@ -94,7 +94,8 @@ def _from_factor(factor: Factor, name: str, weights: Array | None, rows: Rows, l
         )
     y = (held_to(factor, levels, rows.kept).codes > 0).view(np.int8)
     if len(levels) == 2:
-        return Response(y, weights, outcomes=(levels[0], levels[1]))
+        own = learn(lambda: dict(factor.originals or {}), operator.or_)
+        return Response(y, weights, outcomes=(own.get(levels[0], levels[0]), own.get(levels[1], levels[1])))
     warning = (
         f"The response '{name}' has {len(levels)} levels. As in R, '{levels[0]}' counts as failure and all the "
         f"others ({listing(levels[1:])}) as success."

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -48,6 +48,9 @@ class Table:
 
     def with_extras(self, extras: Mapping[str, Vector | Matrix]) -> Table:
         return replace(self, extras={**self.extras, **extras}) if extras else self
+
+    def without_extras(self, names: Set[str]) -> Table:
+        return replace(self, extras={name: value for name, value in self.extras.items() if name not in names})
 
     def only(self, names: Iterable[str]) -> Table:
         """A table that shares nothing with the columns left out."""

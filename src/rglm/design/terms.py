@@ -78,20 +78,18 @@ class Terms:
 
 def terms_of(text: str, columns: Sequence[str]) -> Terms:
     """Read a formula, in which `.` stands for the columns that the response does not use."""
-    if not isinstance(text, str):
-        raise FormulaError(f"The formula must be text, such as 'y ~ x', but it is a {type(text).__name__}.")
-    return _terms_of(text, tuple(columns) if _has_dot(text) else ())
+    return _terms_of(text, tuple(columns) if _has_dot(parse_formula(text).right) else ())
 
 
 @lru_cache(maxsize=128)
-def _has_dot(text: str) -> bool:
-    return any(map(is_dot, parse_formula(text).right.walk()))
+def _has_dot(node: Node) -> bool:
+    return any(map(is_dot, node.walk()))
 
 
 @lru_cache(maxsize=128)
 def _terms_of(text: str, columns: tuple[str, ...]) -> Terms:
     left, right = parse_formula(text)
-    if _has_dot(text):
+    if _has_dot(right):
         in_response = {part.name for part in left.walk() if isinstance(part, Name)} if left else set()
         others = [Name(column) for column in columns if column not in in_response]
         if not columns:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from rglm.errors import DataError, FormulaError, LimitError, listing
 from rglm.printing.numbers import number_label
 
 DAY = 86_400
+TRUTHS = dict.fromkeys(("TRUE", "True", "true", "T"), 1.0) | dict.fromkeys(("FALSE", "False", "false", "F"), 0.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +37,7 @@ class Factor:
     is_ordered: bool = False
     is_text: bool = False
     contrast: Contrast | None = None
+    originals: Mapping[str, Any] | None = None  # the user's own value for each label, where that is not text
 
     def __len__(self) -> int:
         return len(self.codes)

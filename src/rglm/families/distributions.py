@@ -120,7 +120,10 @@ def negative_binomial_variance(theta: float, mu: Array) -> Array:
 
 
 def negative_binomial_deviance(theta: float, y: Array, mu: Array) -> Array:
-    return 2 * (_y_log_ratio(y, mu) - (y + theta) * np.log1p((y - mu) / (mu + theta)))
+    """Arranged so that neither a huge count nor a huge theta cancels."""
+    of_counts = y * np.log1p(theta * (y - mu) / (mu * (y + theta)) + (y == 0))
+    spread = np.log1p((y - mu) / (mu + theta)) if theta > 1e3 else np.log((y + theta) / (mu + theta))
+    return 2 * (of_counts - theta * spread)
 
 
 def negative_binomial_density(theta: float, y: Array, mu: Array, weights: Array, sample: Sample) -> Array:

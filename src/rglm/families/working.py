@@ -9,6 +9,7 @@ from scipy import special
 
 from rglm.arrays import Array
 from rglm.families.family import Family
+from rglm.families.links import REAL
 
 # Nearer than this to 0 or 1, a probability has lost digits that the likelihood needs.
 TAIL = 1e-6
@@ -31,7 +32,7 @@ def working(family: Family, y: Array, eta: Array, weights: Array | None = None) 
         ratio = slope / variance
         weight, score = ratio * slope, ratio * (y - mu)
     rows = Working(mu, deviance, weight, score)
-    if family.asymptotes and len(y):
+    if family.allows_ends and family.mu_range != REAL and len(y):
         rows = _mend_extremes(family, y, eta, rows)
     if weights is None:
         return rows

@@ -5,9 +5,10 @@ from __future__ import annotations
 import csv
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 from rglm.errors import DataError
 
@@ -27,6 +28,7 @@ class Dialect:
     names: list[str]
     body: list[Row]
     width: int
+    quoting: Mapping[str, Any] = field(default_factory=dict)
 
     @cached_property
     def numeric(self) -> list[int]:
@@ -52,6 +54,13 @@ class Dialect:
         return [cell.lower() not in _NO_VALUE and not NUMBER.fullmatch(cell) for cell in above]
 
     @property
+    def cannot_be_header(self) -> bool:
+        """Row names are never repeated, and a header has no more names than there are columns."""
+        if len(self.names) < self.width:
+            return self.has_row_names and len({cells[0] for _, cells in self.body}) < len(self.body)
+        return self.width > 1 and bool(self.body) and all(len(cells) == 1 for _, cells in self.body)
+
+    @property
     def has_second_header(self) -> bool:
         return len(self.body) > 1 and all(words := self.heads_numbers(self.body[0][1])) and bool(words)
 
@@ -64,17 +73,33 @@ class Dialect:
 
 def choose_dialect(lines: Sequence[str], sep: str | None, may_have_title: bool) -> Dialect:
     """The right separator makes columns of numbers, a name for each, and rows of one length."""
+    quoting = _quoting("".join(lines))
     if sep is None:
         top = lines[: _TRIAL_LINES + lines.count("\n")]
-        readings = (find_header(_split(top, mark), mark, may_have_title) for mark in SEPARATORS)
+        readings = (find_header(_split(top, mark, quoting), mark, may_have_title) for mark in SEPARATORS)
         best = max(filter(None, readings), key=lambda reading: reading.merit, default=None)
         sep = best.sep if best else ","
-    return checked(find_header(_split(lines, sep), sep, may_have_title), may_have_title)
+    return replace(
+        checked(find_header(_split(lines, sep, quoting), sep, may_have_title), may_have_title), quoting=quoting
+    )
 
 
-def _split(lines: Sequence[str], sep: str) -> list[Row]:
+def _quoting(text: str) -> dict[str, Any]:
+    """`read.table` also takes single quotes, and `write.table` puts a backslash before a quote within a cell."""
+    if (
+        '"' not in text
+        and re.search(r"(?m)(^|[\t ,;])'[^'\n]* [^'\n]*'([\t ,;]|$)", text)
+        and not re.search(r"\w'\w", text)
+    ):
+        return {"quotechar": "'"}
+    return (
+        {"escapechar": "\\"} if re.search(r'\\"(?![,;\t\n"])[^"\n]*"', text) and not re.search(r'\\[^"]', text) else {}
+    )
+
+
+def _split(lines: Sequence[str], sep: str, quoting: Mapping[str, Any]) -> list[Row]:
     cleaned = [line.replace("\t", " ").strip() + "\n" for line in lines] if sep == " " else lines
-    reader, rows, first = csv.reader(cleaned, delimiter=sep, skipinitialspace=True), [], 0
+    reader, rows, first = csv.reader(cleaned, delimiter=sep, skipinitialspace=True, **quoting), [], 0
     try:
         for cells in reader:
             if any(stripped := [cell.strip() for cell in cells]):
@@ -96,6 +121,8 @@ def find_header(rows: list[Row], sep: str, may_have_title: bool) -> Dialect | No
         if len(names) < width - 1 or not names_most:
             continue
         dialect = Dialect(sep, line, names, rows[position + 1 :], max(width, len(names)))
+        if may_have_title and dialect.cannot_be_header:
+            continue
         if not (may_have_title and dialect.has_second_header):
             return dialect
         next_line, next_names = dialect.body[0]
@@ -116,6 +143,8 @@ def checked(dialect: Dialect | None, may_have_title: bool) -> Dialect:
     if may_have_title and words and not any(words) and _could_be_data(dialect):
         raise DataError(f"line {line} holds numbers, so there seems to be no header. Add one, or give skip={line - 1}.")
     for number, cells in dialect.body:
+        if any(_has_rows_inside(cell, dialect) for cell in cells if "\n" in cell):
+            raise DataError(f"a quote opened on line {number + 1} runs on into the next rows. Close it.")
         if len(cells) != dialect.width and (any(cells[dialect.width :]) or len(cells) == 1 or dialect.sep == " "):
             raise DataError(f"line {number + 1} has {len(cells)} cells, but the table has {dialect.width}. Correct it.")
     return dialect
@@ -125,3 +154,8 @@ def _could_be_data(dialect: Dialect) -> bool:
     """Columns may be named by years, but then the other names do not recur in their own columns."""
     words = [(place, name) for place, name in enumerate(dialect.names) if not NUMBER.fullmatch(name)]
     return not words or any(name in cells[place : place + 1] for place, name in words for _, cells in dialect.body)
+
+
+def _has_rows_inside(cell: str, dialect: Dialect) -> bool:
+    inner = cell.split("\n")[1:-1]
+    return dialect.width > 1 and bool(inner) and all(line.count(dialect.sep) == dialect.width - 1 for line in inner)

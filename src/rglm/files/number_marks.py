@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 
+import pandas as pd
+
 from rglm.errors import DataError
 from rglm.files.dialect import NUMBER, Dialect
 
@@ -34,3 +36,13 @@ def number_marks(dialect: Dialect, decimal: str | None) -> tuple[str, str | None
     other = _OTHER[decimal]
     is_grouping = having[other] and all(_GROUPED[other].fullmatch(cell) for _, cell in having[other])
     return decimal, other if is_grouping else None
+
+
+def ungrouped(column: pd.Series, thousands: str) -> pd.Series:
+    """Numbers, if every cell is one. pandas' own `thousands` would read a stray 2.5 among 1.234,5 as 25."""
+    if column.dtype.kind != "O":
+        return column
+    cells, decimal = column.dropna().astype(str).str.strip(), _OTHER[thousands]
+    if not cells.str.fullmatch(rf"(?:{_GROUPED[thousands].pattern}|[-+]?\d+(\{decimal}\d+)?)").all():
+        return column
+    return pd.to_numeric(column.str.replace(thousands, "").str.replace(decimal, "."))

@@ -1,18 +1,16 @@
-"""`read_table`, and the formats that other libraries read for it."""
+"""`read_table`, which picks the reader for a file."""
 
 from __future__ import annotations
 
 import os
-import warnings
+from collections.abc import Collection
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from rglm.errors import DataError, MissingExtraError, import_extra, listing, suggestion
-from rglm.files.dialect import checked, find_header
-from rglm.files.text import MISSING, read_text, tidied, without_row_numbers
+from rglm.errors import DataError, MissingExtraError, import_extra, suggestion
+from rglm.files.other_programs import read_r, read_stata, read_workbook
+from rglm.files.text import read_text
 
 
 def read_table(
@@ -23,6 +21,7 @@ def read_table(
     skip: int | None = None,
     encoding: str = "utf-8-sig",
     name: str | None = None,
+    text: Collection[str] = (),
 ) -> pd.DataFrame:
     """Read delimited text, Parquet, `.rds`, `.RData`, Stata or Excel. Factors keep their levels and their order.
 
@@ -35,7 +34,11 @@ def read_table(
         skip: The number of lines above the header.
         encoding: That of a text file.
         name: The sheet of a workbook, or the data frame in an `.RData` file that has several.
+        text: Columns to keep as text, such as codes with leading zeros.
     """
+    if not isinstance(path, str | os.PathLike):
+        raise DataError(f"read_table takes the path of a file, but this is a {type(path).__name__}.")
+    text = [text] if isinstance(text, str) else text
     file = Path(path).expanduser()
     if not file.exists():
         siblings = [each.name for each in file.parent.iterdir()] if file.parent.is_dir() else []
@@ -47,47 +50,13 @@ def read_table(
             import_extra("pyarrow", "files")
             return pd.read_parquet(file)
         if suffix in (".rds", ".rdata", ".rda"):
-            return _from_r(file, name)
+            return read_r(file, name)
         if suffix == ".dta":
-            return pd.read_stata(file, order_categoricals=False)
+            return read_stata(file)
         if suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
-            return _from_workbook(file, name, skip)
-        return read_text(file, sep, decimal, skip, encoding)
+            return read_workbook(file, name, skip, text)
+        return read_text(file, sep, decimal, skip, encoding, text)
     except (MissingExtraError, MemoryError):
         raise
     except Exception as error:  # each library has errors of its own for a damaged file
         raise DataError(f"Cannot read '{path}': {str(error).strip()}") from error
-
-
-def _from_workbook(file: Path, sheet: str | None, skip: int | None) -> pd.DataFrame:
-    import_extra("openpyxl", "files")
-    with pd.ExcelFile(file) as workbook:
-        if sheet is not None and sheet not in workbook.sheet_names:
-            raise DataError(f"there is no sheet '{sheet}'. {suggestion(sheet, workbook.sheet_names)}")
-        top = pd.read_excel(workbook, sheet or 0, header=None, nrows=200, dtype=str, keep_default_na=False).fillna("")
-        rows = [
-            (line, cells) for line, cells in enumerate(top.to_numpy().tolist()) if any(cells) and line >= (skip or 0)
-        ]
-        dialect = checked(find_header(rows, "\t", skip is None), may_have_title=skip is None)
-        layout = {"header": dialect.line, "index_col": 0 if dialect.has_row_names else None}
-        return tidied(pd.read_excel(workbook, sheet or 0, na_values=MISSING, keep_default_na=False, **layout), dialect)
-
-
-def _from_r(file: Path, name: str | None) -> pd.DataFrame:
-    rdata = import_extra("rdata", "files")
-    classes = {**rdata.conversion.DEFAULT_CLASS_MAP, "Date": _dates_in("D"), "POSIXct": _dates_in("s")}
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Missing constructor for R class")  # a tibble is read as a data frame
-        is_single = file.suffix.lower() == ".rds"
-        content = (rdata.read_rds if is_single else rdata.read_rda)(file, constructor_dict=classes)
-    objects = {file.stem: content} if is_single else content
-    frames = {str(key): value for key, value in objects.items() if isinstance(value, pd.DataFrame)}
-    if not frames:
-        raise DataError("it holds no data frame. Save one from R with saveRDS(as.data.frame(x), path).")
-    if name not in frames and (name or len(frames) > 1):
-        raise DataError(f"it holds the data frames {listing(frames)}. Choose one by its name.")
-    return without_row_numbers(frames[name or next(iter(frames))].rename(columns=str))
-
-
-def _dates_in(unit: str) -> Any:
-    return lambda values, _: pd.to_datetime(np.ma.filled(np.ma.asarray(values, float), np.nan), unit=unit).to_numpy()

@@ -12,29 +12,40 @@ def _array(values: Any) -> Any:
     return np.asarray(values, dtype=float) if isinstance(values, list | tuple | range) else values
 
 
+def _standardised(q: Any, location: Any, scale: Any) -> Any:
+    with np.errstate(all="ignore"):
+        return np.divide(np.subtract(q, location), _spread(scale))
+
+
+def _spread(scale: Any) -> Any:
+    """NaN where it is negative, as in R."""
+    return _array(scale) + np.where(np.less(scale, 0), np.nan, 0)
+
+
 def _signed(values: Any, lower_tail: bool) -> Any:
     return _array(values) if lower_tail else -_array(values)
 
 
 def plogis(q: Any, location: Any = 0, scale: Any = 1, lower_tail: bool = True, log_p: bool = False) -> Any:
     """The logistic distribution function, which turns a logit into a probability."""
-    return (special.log_expit if log_p else special.expit)(_signed((_array(q) - location) / scale, lower_tail))
+    return (special.log_expit if log_p else special.expit)(_signed(_standardised(q, location, scale), lower_tail))
 
 
 def qlogis(p: Any, location: Any = 0, scale: Any = 1, lower_tail: bool = True, log_p: bool = False) -> Any:
     """The logistic quantile function, which turns a probability into a logit."""
-    logit = _array(p) - np.log(-np.expm1(p)) if log_p else special.logit(p)
-    return location + scale * _signed(logit, lower_tail)
+    with np.errstate(all="ignore"):
+        logit = _array(p) - np.log(-np.expm1(p)) if log_p else special.logit(p)
+    return _array(location) + _spread(scale) * _signed(logit, lower_tail)
 
 
 def pnorm(q: Any, mean: Any = 0, sd: Any = 1, lower_tail: bool = True, log_p: bool = False) -> Any:
     """The normal distribution function."""
-    return (special.log_ndtr if log_p else special.ndtr)(_signed((_array(q) - mean) / sd, lower_tail))
+    return (special.log_ndtr if log_p else special.ndtr)(_signed(_standardised(q, mean, sd), lower_tail))
 
 
 def qnorm(p: Any, mean: Any = 0, sd: Any = 1, lower_tail: bool = True, log_p: bool = False) -> Any:
     """The normal quantile function."""
-    return mean + sd * _signed((special.ndtri_exp if log_p else special.ndtri)(p), lower_tail)
+    return _array(mean) + _spread(sd) * _signed((special.ndtri_exp if log_p else special.ndtri)(p), lower_tail)
 
 
 def pchisq(q: Any, df: Any, *, lower_tail: bool = True) -> Any:
@@ -60,6 +71,7 @@ def qt(p: Any, df: Any, *, lower_tail: bool = True) -> Any:
 
 def pf(q: Any, df1: Any, df2: Any, *, lower_tail: bool = True) -> Any:
     """The F distribution function."""
-    if np.all(np.isinf(df2)):
-        return pchisq(_array(q) * df1, df1, lower_tail=lower_tail)
-    return (special.fdtr if lower_tail else special.fdtrc)(df1, df2, np.maximum(q, 0))
+    # At 1e15 degrees of freedom the distribution is its limit, which SciPy does not take at infinity.
+    return (special.fdtr if lower_tail else special.fdtrc)(
+        np.minimum(df1, 1e15), np.minimum(df2, 1e15), np.maximum(q, 0)
+    )

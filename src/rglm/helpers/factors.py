@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -28,11 +28,17 @@ def _call(name: str, x: Any, **options: Any) -> pd.Series:
 def factor(
     x: Any,
     levels: Sequence[Any] | None = None,
-    labels: Sequence[str] | str | None = None,
+    labels: Sequence[str] | Mapping[Any, str] | str | None = None,
     exclude: Any = None,
     ordered: bool | None = None,
 ) -> pd.Series:
-    """A categorical Series with R's levels, which are text: a whole number is `"2"`, never `"2.0"`."""
+    """A categorical Series with R's levels, which are text: a whole number is `"2"`, never `"2.0"`.
+
+    `labels` may also be a dict from each level to its label.
+    """
+    if isinstance(labels, Mapping):
+        levels = list(labels) if levels is None else levels
+        labels = [labels.get(level, level) for level in levels]
     return _call("factor", x, levels=levels, labels=labels, exclude=exclude, ordered=ordered)
 
 

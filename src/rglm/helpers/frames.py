@@ -9,6 +9,7 @@ import pandas as pd
 
 from rglm.design.columns import as_series, is_scalar
 from rglm.errors import DataError
+from rglm.inference.predict import Prediction
 
 
 def cbind(*tables: Any, **columns: Any) -> pd.DataFrame:
@@ -16,7 +17,13 @@ def cbind(*tables: Any, **columns: Any) -> pd.DataFrame:
 
     Scalars are recycled. pandas objects must have the same labels, in any order.
     """
-    parts = [*columns.items(), *((None, table) for table in tables)]
+    parts: list[tuple[str | None, Any]] = list(columns.items())
+    for table in tables:
+        parts += (
+            [(k.replace("_", "."), v) for k, v in vars(table).items()]
+            if isinstance(table, Prediction)
+            else [(None, table)]
+        )
     sized = [part for _, part in parts if not is_scalar(part)]
     labelled = (part.index for part in sized if isinstance(part, pd.Series | pd.DataFrame))
     index = next(labelled, pd.RangeIndex(len(sized[0]) if sized else 1))

@@ -12,7 +12,7 @@ import pandas as pd
 from scipy import special
 
 from rglm.arrays import Array
-from rglm.errors import ArgumentError, choose, warn
+from rglm.errors import ArgumentError, check_dispersion, choose, warn
 from rglm.fit import Fit, refit
 from rglm.inference.comparable import check_same_data, check_same_family, refuse_firth
 from rglm.inference.score import nested_score, score_statistic
@@ -30,6 +30,7 @@ def anova(fit: Fit, *more: Fit, dispersion: float | None = None, test: str | boo
             dispersion is estimated, and otherwise chi-squared.
     """
     fits = [fit, *more]
+    check_dispersion(dispersion)
     refuse_firth("Analysis of deviance", *fits)
     check_same_data(fits)
     check_same_family(fits)

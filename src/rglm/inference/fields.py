@@ -16,7 +16,7 @@ _RESIDUALS = ("deviance", "pearson", "working", "response", "partial")
 
 def coef(fit: Any) -> Any:
     """The coefficients of a fit, or the coefficient table of a summary."""
-    return fit.coefficients
+    return (fit if hasattr(type(fit), "coefficients") else check_fit(fit)).coefficients
 
 
 def deviance(fit: Fit) -> float:
@@ -56,7 +56,7 @@ def weights(fit: Fit, type: str = "prior") -> pd.Series:
 
 def information(fit: Fit) -> pd.DataFrame:
     """X'WX at the final estimate. Its inverse, times the dispersion, is `vcov` to about the stopping tolerance."""
-    layout, names = fit.design.layout, fit.design.names
+    layout, names = check_fit(fit).design.layout, fit.design.names
     stored = fit.sum(lambda rows: rows.block.products(rows.final_weight, rows.block.y)).gram()
     to_stored = layout.centre(np.eye(layout.width))
     return pd.DataFrame(to_stored.T @ stored @ to_stored, names, names)

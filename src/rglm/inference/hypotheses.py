@@ -12,8 +12,9 @@ import pandas as pd
 from scipy import special
 
 from rglm.arrays import Array
-from rglm.errors import ArgumentError, choose, listing, suggestion
+from rglm.errors import ArgumentError, as_numbers, choose, listing, suggestion
 from rglm.fit import Fit, check_fit
+from rglm.inference.likelihood import as_coefficients
 from rglm.inference.results import Test
 from rglm.inference.wald import Covariance, covariance, positions_of, residual_df, wald_columns, wald_limits
 from rglm.printing.numbers import format_number
@@ -39,7 +40,7 @@ def wald_test(fit: Fit, hypothesis: Any, rhs: Any = None, *, vcov: Covariance = 
             "The hypothesis involves coefficients with no finite estimate, which have no Wald test. "
             "Compare nested fits with anova() or drop1(), or fit with method='firth'."
         )
-    df, errors = len(functions), np.sqrt(variance.diagonal())
+    df, errors = len(functions), _errors(variance)
     if not (errors > 0).all() or np.linalg.matrix_rank(variance / np.outer(errors, errors), hermitian=True) < df:
         raise ArgumentError("The restrictions have a singular covariance. Leave out any that follows from the others.")
     scores = (estimates - targets) / errors
@@ -73,10 +74,12 @@ def lincom(
     function, constant = np.zeros(len(check_fit(fit).estimates)), 0.0
     if isinstance(combination, str):
         function, constant = _linear(fit, combination)
+    elif not hasattr(combination, "keys"):
+        function = as_coefficients(combination, fit.design.names, "The combination")
     else:
         function[positions_of(fit, list(combination.keys()))] = [combination[name] for name in combination.keys()]  # noqa: SIM118
     estimate, variance = _combined(fit, function[None], vcov)
-    error = np.where(np.isfinite(estimate), np.sqrt(variance[0]), np.nan)
+    error = np.where(np.isfinite(estimate), _errors(variance), np.nan)
     term = combination if isinstance(combination, str) else _spelt(fit, function)
     columns = wald_columns(estimate + constant, error, residual_df(fit))
     return tidy_table([term], columns, wald_limits(estimate + constant, error, level), exponentiate)
@@ -93,6 +96,14 @@ def tidy_table(
         with np.errstate(over="ignore"):
             table |= {name: np.exp(table[name]) for name in ("estimate", "conf.low", "conf.high") if name in table}
     return pd.DataFrame({"term": list(terms), **table})
+
+
+def _errors(variance: Array) -> Array:
+    if (variance.diagonal() < 0).any():
+        raise ArgumentError(
+            "The covariance given makes a variance negative. With several ways of clustering, use fewer."
+        )
+    return np.sqrt(variance.diagonal())
 
 
 def _combined(fit: Fit, functions: Array, given: Covariance) -> tuple[Array, Array]:
@@ -113,7 +124,7 @@ def _combined(fit: Fit, functions: Array, given: Covariance) -> tuple[Array, Arr
 
 def _restrictions(fit: Fit, hypothesis: Any, rhs: Any) -> tuple[Array, Array]:
     width = len(fit.estimates)
-    items = [hypothesis] if isinstance(hypothesis, str) else hypothesis
+    items = [hypothesis] if isinstance(hypothesis, str) or not hasattr(hypothesis, "__len__") else hypothesis
     if not isinstance(items, pd.DataFrame) and len(items) and all(isinstance(item, str) for item in items):
         rows = [row for item in items for row in _from_text(fit, item)]
         functions, targets = np.array([row for row, _ in rows]).reshape(-1, width), np.array([t for _, t in rows])
@@ -121,13 +132,13 @@ def _restrictions(fit: Fit, hypothesis: Any, rhs: Any) -> tuple[Array, Array]:
         functions, targets = np.zeros((len(items), width)), np.zeros(len(items))
         functions[:, positions_of(fit, list(items.columns))] = items
     else:
-        functions = np.atleast_2d(np.asarray(items, float))
+        functions = np.atleast_2d(as_numbers("A hypothesis matrix", items))
         targets = np.zeros(len(functions))
     if functions.shape[1] != width or not len(functions):
         raise ArgumentError(f"The hypothesis needs a column for each of the {width} coefficients, or their names.")
     if rhs is not None and np.size(rhs) not in (1, len(functions)):
         raise ArgumentError(f"rhs has {np.size(rhs)} values, but there are {len(functions)} restrictions.")
-    return functions, targets if rhs is None else targets + np.ravel(rhs)
+    return functions, targets if rhs is None else targets + as_numbers("rhs", rhs).ravel()
 
 
 def _from_text(fit: Fit, text: str) -> list[tuple[Array, float]]:

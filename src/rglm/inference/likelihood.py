@@ -11,7 +11,7 @@ import pandas as pd
 
 from rglm.arrays import Array
 from rglm.caller import user_names
-from rglm.errors import ArgumentError, listing
+from rglm.errors import ArgumentError, as_numbers, check_number, listing
 from rglm.fit import Fit, check_fit, log_likelihood
 from rglm.inference.comparable import check_same_data
 from rglm.printing.numbers import format_number
@@ -34,8 +34,9 @@ def logLik(fit: Fit, at: Any = None) -> LogLik:
 
     An estimated dispersion is re-estimated at those coefficients, and invalid means give minus infinity.
     """
+    check_fit(fit)
     if at is None:
-        value = check_fit(fit).log_likelihood
+        value = fit.log_likelihood
     else:
         theta = fit.design.layout.centre(as_coefficients(at, fit.design.names, "at", fit.solution.aliased))
         point = Likelihood(fit.counted_rows, fit.family).at(theta, gram=False)
@@ -52,7 +53,7 @@ def as_coefficients(given: Any, names: pd.Index, argument: str, ignorable: Array
         given = [given[name] for name in names]
     elif isinstance(given, Mapping):
         raise ArgumentError(f"{argument} must name exactly the coefficients {listing(names)}.")
-    values = np.array(given, dtype=float).ravel()
+    values = as_numbers(argument, given).ravel()
     if len(values) != len(names):
         raise ArgumentError(f"{argument} has {len(values)} values, but needs {len(names)}, for {listing(names)}.")
     values[np.isnan(values) & ignorable] = 0
@@ -63,6 +64,7 @@ def as_coefficients(given: Any, names: pd.Index, argument: str, ignorable: Array
 
 def AIC(fit: Fit, *more: Fit, k: float = 2) -> Any:
     """Akaike's criterion: a float, or for several fits a table of `df` and `AIC`."""
+    check_number("k", k)
     return _criterion("AIC", (fit, *more), lambda _: k)
 
 

@@ -13,7 +13,16 @@ from scipy import special
 from rglm.arrays import Array
 from rglm.blocks.block import Block
 from rglm.blocks.quadratic import QuadraticForm
-from rglm.errors import ArgumentError, DataWarning, check_fraction, choose, listing, warn
+from rglm.errors import (
+    ArgumentError,
+    DataWarning,
+    check_dispersion,
+    check_fraction,
+    check_number,
+    choose,
+    listing,
+    warn,
+)
 from rglm.families.family import Family
 from rglm.fit import Fit, check_fit
 from rglm.solver.algebra import triangle
@@ -65,6 +74,7 @@ def predict(
     if (kind == "class" and se_fit) or (kind in ("class", "terms") and has_interval):
         raise ArgumentError(f"type='{kind}' has no such standard error or interval. Use type='response' or 'link'.")
     check_fraction("level", level)
+    check_dispersion(dispersion)
     source, eta_of = rows_to_predict(check_fit(fit), newdata, offset=offset)
     family, is_response = fit.family, kind == "response"
     if kind == "class":
@@ -129,8 +139,7 @@ def _on_response_scale(family: Family, eta: Array, *limits: Array) -> list[Array
 def check_classifies(fit: Fit, what: str, threshold: float = 0.5) -> None:
     if not fit.family.is_proportion:
         raise ArgumentError(f"{what} needs a binomial fit, but this one is {fit.family.family}.")
-    if not 0 <= threshold <= 1:
-        raise ArgumentError(f"threshold is a probability, so it must lie between 0 and 1, but it is {threshold!r}.")
+    check_number("threshold", threshold, 0, 1)
 
 
 def _classes(fit: Fit, source: Holder, eta_of: Callable[[Block], Array], threshold: float) -> Any:
@@ -143,8 +152,9 @@ def _classes(fit: Fit, source: Holder, eta_of: Callable[[Block], Array], thresho
         classes = pd.Series(pd.Categorical.from_codes(codes, list(outcomes)), probability.index)
         if isinstance(outcomes[0], str):
             return classes
-        plain = {bool: object, int: float} if probability.hasnans else {bool: bool, int: int}
-        return classes.astype(plain[type(outcomes[0])])
+        if probability.hasnans:
+            return classes.astype(object if isinstance(outcomes[0], bool) else float)
+        return classes.astype(type(outcomes[0]))
 
     return source.tabulate(of_part)
 

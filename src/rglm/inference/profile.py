@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -11,7 +12,7 @@ import pandas as pd
 from scipy import special
 
 from rglm.arrays import Array
-from rglm.errors import ConvergenceError, check_fraction
+from rglm.errors import ConvergenceError, NoValidMeansError, check_fraction, warn
 from rglm.fit import Fit, check_fit, refit
 from rglm.inference.wald import positions_of, standard_errors
 from rglm.printing.numbers import percent_labels
@@ -34,8 +35,12 @@ def confint(fit: Fit, parm: str | Sequence[str] | None = None, level: float = 0.
     limits = np.full((len(chosen), 2), np.nan)
     with numerics(), progress("confint", len(chosen)) as task:
         for row, column in enumerate(chosen):
-            if not fit.solution.aliased[column] and not math.isnan(fit.dispersion):
-                limits[row] = _limits(fit, column, errors[column], level)
+            # With no dispersion, or none left by separation, the deviance has no scale to be judged on.
+            if not fit.solution.aliased[column] and (fit.dispersion > 0 or errors[column] == 0):
+                try:
+                    limits[row] = _limits(fit, column, errors[column], level)
+                except ConvergenceError as error:
+                    warn(f"The profile of '{fit.design.names[column]}' failed, so its limits are NaN. {error}")
             task.advance()
     return pd.DataFrame(limits, fit.design.names[chosen], percent_labels(level))
 
@@ -51,31 +56,43 @@ def _limits(fit: Fit, column: int, error: float, level: float) -> Sequence[float
     if fit.method == "firth":
         return [_crossing(_penalised_rise(fit, column), estimate, side * error, cutoff) for side in (-1, 1)]
     by_grid = None if fit.boundary else _by_grid(fit, column, error, level, cutoff)
-    step = max(error, 1e-3 * _column_scale(fit, column)) if fit.boundary else error
+    step = max(error, 1e-3 * _Profile(fit, column).unit()) if fit.boundary else error
     return by_grid or [_crossing(_Profile(fit, column).rise, estimate, side * step, cutoff) for side in (-1, 1)]
 
 
 class _Profile:
+    """The coefficient is moved along the ridge of the likelihood, so that what the refit must undo stays small."""
+
     def __init__(self, fit: Fit, column: int) -> None:
+        solution = fit.solution
         self.fit, self.column = fit, column
-        self.others = np.flatnonzero(~fit.solution.aliased & (np.arange(len(fit.estimates)) != column))
-        self.start = None if fit.separated or fit.boundary else fit.solution.theta
+        self.others = np.flatnonzero(~solution.aliased & (np.arange(len(fit.estimates)) != column))
+        self.start = None if fit.separated or fit.boundary else solution.theta
+        if solution.divergence and math.isinf(fit.estimates[column]):
+            ridge = solution.divergence.separation.lifted
+        else:
+            ridge = solution.covariance_root @ fit.unscaled_root[column]
+        self.origin = solution.layout.uncentre(solution.theta)[column]
+        self.ridge = ridge / solution.layout.uncentre(ridge)[column]
 
     def rise(self, value: float) -> float:
         """Each refit starts where the last one ended, as R's does."""
         fit, layout = self.fit, self.fit.design.layout
-        coefficients = np.zeros(layout.width)
-        coefficients[self.column] = value
+        held = fit.solution.theta + (value - self.origin) * self.ridge
         try:
-            solution = refit(fit, self.others, layout.centre(coefficients), self.start)
-        except ConvergenceError:
-            if not fit.family.edges:
-                raise
-            return math.inf  # no valid means have this value of the coefficient
+            solution = refit(fit, self.others, held, self.start)
+        except NoValidMeansError:
+            return math.inf
         if self.start is not None:
-            coefficients[self.others] = solution.layout.uncentre(solution.theta)
-            self.start = layout.centre(coefficients)
+            change = np.zeros(layout.width)
+            change[self.others] = solution.layout.uncentre(solution.theta)
+            self.start = held + layout.centre(change)
         return (solution.deviance - fit.deviance) / fit.dispersion
+
+    def unit(self) -> float:
+        """A change in the coefficient that moves the linear predictor by about 1."""
+        ridge = self.ridge
+        return 1 / (self.fit.source.reduce(lambda block: np.abs(block.times(ridge)).max(initial=0), max) or 1)
 
 
 def _by_grid(fit: Fit, column: int, error: float, level: float, cutoff: float) -> list[float] | None:
@@ -126,10 +143,13 @@ def _crossing(rise: Rise, inside: float, step: float, cutoff: float) -> float:
     """Where the profile reaches the cutoff, going from a value `inside` the interval in the direction of `step`."""
     from scipy.optimize import brentq  # slow to import
 
+    @functools.cache  # a refit from another start may differ in its last digits, and the bracket must hold
     def excess(value: float) -> float:
-        return math.sqrt(min(max(rise(value), 0), 1e4)) - cutoff
+        return -cutoff if value == first else math.sqrt(min(max(rise(value), 0), 1e4)) - cutoff
 
-    for _ in range(40):
+    first = inside
+
+    for _ in range(60):
         if excess(inside + step) >= 0:
             return float(brentq(excess, inside, inside + step, xtol=1e-9 * abs(step), rtol=1e-12))
         inside, step = inside + step, 2 * step
@@ -137,19 +157,13 @@ def _crossing(rise: Rise, inside: float, step: float, cutoff: float) -> float:
 
 
 def _one_sided(fit: Fit, column: int, cutoff: float) -> float:
-    rise = _Profile(fit, column).rise
-    inside, step = 0.0, math.copysign(_column_scale(fit, column), fit.estimates[column])
-    for _ in range(60):
-        if rise(inside) < cutoff**2:
-            return _crossing(rise, inside, -step / 2, cutoff)
+    profile = _Profile(fit, column)
+    inside, step = profile.origin, math.copysign(profile.unit(), fit.estimates[column])
+    for _ in range(100):
+        if profile.rise(inside) < cutoff**2:
+            return _crossing(profile.rise, inside, -step / 2, cutoff)
         inside, step = inside + step, 2 * step
     return math.nan
-
-
-def _column_scale(fit: Fit, column: int) -> float:
-    """A change in the coefficient that moves the linear predictor by about 1."""
-    unit = np.eye(1, len(fit.estimates), column)[0]
-    return 1 / (fit.source.reduce(lambda block: np.abs(block.times(unit)).max(initial=0), max) or 1)
 
 
 def _penalised_rise(fit: Fit, column: int) -> Rise:
@@ -160,11 +174,16 @@ def _penalised_rise(fit: Fit, column: int) -> Rise:
     rows = fit.counted_rows.map(
         lambda block: replace(block.with_columns(block.project(axes)), offset=block.eta(solution.theta))
     )
-    start, control = np.zeros(fit.rank - 1), replace(fit.control, trace=False)
-    best = FirthLikelihood(rows, fit.family, held=0.0).at(start).objective
+    starts, control = [np.zeros(fit.rank - 1)], replace(fit.control, trace=False)
+    best = FirthLikelihood(rows, fit.family, held=0.0).at(starts[0]).objective
 
     def rise(value: float) -> float:
+        """The penalised likelihood can have several maxima, so the last one found is followed too."""
         likelihood = FirthLikelihood(rows, fit.family, held=(value - fit.estimates[column]) / slope)
-        return maximise_penalised(likelihood, start, fit.totals, control).point.objective - best
+        usable = [start for start in starts if likelihood.at(start).is_valid] or starts[:1]
+        points = [maximise_penalised(likelihood, start, fit.totals, control).point for start in usable]
+        point = min(points, key=lambda point: point.objective)
+        starts[1:] = [point.theta]
+        return point.objective - best
 
     return rise

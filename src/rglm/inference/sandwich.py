@@ -12,7 +12,7 @@ import pandas as pd
 from rglm.arrays import Array
 from rglm.blocks.block import Block
 from rglm.design.clusters import Clusters
-from rglm.errors import ArgumentError, choose
+from rglm.errors import ArgumentError, choose, listing, warn
 from rglm.fit import Fit, check_fit
 from rglm.inference.comparable import refuse_firth
 from rglm.rows import RowValues
@@ -84,7 +84,10 @@ def vcovCL(fit: Fit, cluster: Any, type: str = "HC0", cadjust: bool = True) -> p
             meat = meat + (-1) ** (len(way) + 1) * scores.T @ scores * (
                 len(scores) / (len(scores) - 1) if cadjust else 1
             )
-    return _sandwich(fit, np.array(meat) * ((fit.totals.rows - 1) / fit.df_residual if kind == "HC1" else 1))
+    result = _sandwich(fit, np.array(meat) * ((fit.totals.rows - 1) / fit.df_residual if kind == "HC1" else 1))
+    if (is_negative := np.diag(result) < 0).any():
+        warn(f"These clusters give {listing(result.index[is_negative])} a negative variance. Use fewer ways.")
+    return result
 
 
 def _totals(shares: Sequence[tuple[Array, Array]]) -> tuple[Array, Array]:

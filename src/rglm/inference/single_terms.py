@@ -12,7 +12,7 @@ from scipy import special
 
 from rglm.arrays import Array
 from rglm.design.terms import Terms, updated
-from rglm.errors import ArgumentError, choose, suggestion, warn
+from rglm.errors import ArgumentError, check_number, choose, suggestion, warn
 from rglm.fit import Fit, refit
 from rglm.inference.anova import chi_squared_p
 from rglm.inference.comparable import refuse_firth
@@ -23,7 +23,7 @@ from rglm.printing.tables import TestTable
 from rglm.progress import progress
 from rglm.solver.solution import Solution
 
-Scope = str | Sequence[str]
+Scope = str | Sequence[str] | Fit
 
 
 def drop1(fit: Fit, scope: Scope | None = None, scale: float = 0, test: str = "none", k: float = 2) -> pd.DataFrame:
@@ -40,7 +40,7 @@ def drop1(fit: Fit, scope: Scope | None = None, scale: float = 0, test: str = "n
     if scope is None:
         chosen = droppable(terms)
     else:
-        wanted = scope_terms(terms, scope)
+        wanted = updated(terms, scope_formula(scope))
         for label, members in zip(wanted.labels, wanted.members, strict=True):
             if members not in terms.members:
                 raise ArgumentError(f"'{label}' is not a term of the model. {suggestion(label, terms.labels)}")
@@ -59,9 +59,15 @@ def droppable(terms: Terms, lower: Iterable[frozenset[str]] = ()) -> list[int]:
     ]
 
 
-def scope_terms(terms: Terms, scope: Scope) -> Terms:
+def scope_formula(scope: Scope) -> str:
+    if isinstance(scope, Fit):
+        return scope.formula
+    if not isinstance(scope, str) and not (np.ndim(scope) == 1 and all(isinstance(term, str) for term in scope)):
+        raise ArgumentError(
+            f"A scope is a formula as text, a list of terms or a fit, but this is a {type(scope).__name__}."
+        )
     text = scope if isinstance(scope, str) else " + ".join(scope) or "1"
-    return updated(terms, text if "~" in text else "~ " + text)
+    return text if "~" in text else "~ " + text
 
 
 @dataclass(frozen=True)
@@ -75,7 +81,9 @@ class Neighbours:
     adds: bool
 
     def table(self, candidates: dict[str, Array], scale: float, test: str, k: float) -> pd.DataFrame:
-        fit, kind = self.fit, choose("test", test, ("none", "Chisq", "LRT", "F", "Rao"))
+        fit, kind = self.fit, choose("test", test or "none", ("none", "Chisq", "LRT", "F", "Rao"))
+        check_number("scale", scale, least=0)
+        check_number("k", k, least=0)
         solutions, scores = [self.solution], [math.nan]
         with progress("add1" if self.adds else "drop1", len(candidates)) as task:
             for columns in candidates.values():

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rglm.errors import DataError
+from rglm.errors import DataError, as_numbers
 from rglm.inference.wald import wald_limits
 from rglm.printing.numbers import format_number
 
@@ -29,7 +29,7 @@ class OddsRatio:
 
 def odds_ratio(table: Any, level: float = 0.95) -> OddsRatio:
     """The odds ratio ad/bc of the table [[a, b], [c, d]], with Woolf's interval."""
-    counts = np.asarray(table, dtype=float)
+    counts = as_numbers("The table", table)
     if counts.shape != (2, 2):
         raise DataError(f"The table must be 2 by 2, without margins, but its shape is {counts.shape}.")
     if not ((counts > 0) & np.isfinite(counts)).all():

@@ -11,13 +11,13 @@ import pandas as pd
 from scipy import special
 
 from rglm.arrays import Array
-from rglm.errors import ArgumentError, check_fraction, listing, suggestion
+from rglm.errors import ArgumentError, as_numbers, check_fraction, check_number, listing, suggestion
 from rglm.fit import Fit, check_fit
 from rglm.printing.numbers import percent_labels
 from rglm.printing.tables import TestTable
 from rglm.threads import numerics
 
-Covariance: TypeAlias = pd.DataFrame | Array | Callable[[Fit], Any] | None
+Covariance: TypeAlias = pd.DataFrame | Array | Callable[..., Any] | None
 
 
 def vcov(fit: Fit, complete: bool = True) -> pd.DataFrame:
@@ -58,7 +58,7 @@ def _laid_out(fit: Fit, given: Any) -> Array:
             raise ArgumentError(f"vcov is for {listing(given.index)}, but this fit has {listing(wanted)}.")
         given = given.loc[wanted, wanted]
     matrix = np.full((len(names), len(names)), np.nan)
-    matrix[np.ix_(covered, covered)] = np.asarray(given, float)
+    matrix[np.ix_(covered, covered)] = as_numbers("vcov", given)
     return matrix
 
 
@@ -114,10 +114,16 @@ def confint_default(
     return pd.DataFrame(limits, fit.design.names[chosen], percent_labels(level))
 
 
-def coeftest(fit: Fit, vcov: Covariance = None, df: float = math.inf) -> pd.DataFrame:
-    """lmtest's table of z tests, or t tests given `df`. `vcov` is a matrix or a function such as `vcovHC`."""
-    given = vcov(fit) if callable(vcov) else vcov
-    shown = ~check_fit(fit).solution.aliased | (given is None or len(given) == len(fit.estimates))
+def coeftest(fit: Fit, vcov: Covariance = None, df: float = math.inf, **options: Any) -> pd.DataFrame:
+    """lmtest's table of z tests, or t tests given `df`.
+
+    `vcov` is a matrix, or a function of the fit and any `options`, as in `vcov=vcovCL, cluster="id"`.
+    """
+    check_number("df", df, least=1e-9)
+    if options and not callable(vcov):
+        raise ArgumentError(f"{listing(options)} can only be passed on to a function given as vcov=.")
+    given = vcov(fit, **options) if callable(vcov) else vcov
+    shown = ~check_fit(fit).solution.aliased | (given is None or np.shape(given)[:1] == fit.estimates.shape)
     columns = wald_columns(fit.estimates[shown], standard_errors(fit, given)[shown], df)
     heading = f"\n{'z' if df == math.inf else 't'} test of coefficients:\n"
     return TestTable(columns, fit.design.names[shown], heading, missing="NA")

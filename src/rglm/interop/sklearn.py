@@ -58,7 +58,10 @@ class _FormulaEstimator(BaseEstimator):
 
     def _predict(self, X: Any, type: str) -> Array:
         check_is_fitted(self)
-        return self.fit_.predict(_table(X), type).to_numpy(copy=True)
+        table = _table(X)
+        if not hasattr(X, "columns") and len(table.names) != self.n_features_in_:
+            raise DataError(f"X has {len(table.names)} features, but the model was fitted to {self.n_features_in_}.")
+        return self.fit_.predict(table, type).to_numpy(copy=True)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -5,20 +5,20 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
 from rglm.caller import user_names
 from rglm.design.terms import Terms, updated
-from rglm.errors import ArgumentError, choose, listing
+from rglm.errors import ArgumentError, check_number, choose, listing
 from rglm.fit import Fit, refit
 from rglm.inference.comparable import refuse_firth, refuse_quasi
 from rglm.inference.likelihood import selection_aic
-from rglm.inference.single_terms import Neighbours, Scope, drop1, droppable, scope_terms
+from rglm.inference.single_terms import Neighbours, Scope, drop1, droppable, scope_formula
 from rglm.models.fitting import announce
-from rglm.models.updating import refitted
+from rglm.models.updating import changed_since, refitted
 from rglm.printing.numbers import format_number
 from rglm.printing.tables import PlainTable, TestTable
 from rglm.progress import progress
@@ -36,11 +36,20 @@ def add1(fit: Fit, scope: Scope, scale: float = 0, test: str = "none", k: float 
     """
     refuse_firth("add1", fit)
     terms = fit.design.terms
-    upper = scope_terms(terms, scope)
-    chosen = _addable(terms, upper) if isinstance(scope, str) else _absent(terms, upper)
+    upper = _scope_terms(fit, scope)
+    chosen = _addable(terms, upper) if isinstance(scope, str | Fit) else _absent(terms, upper)
     if not chosen:
         raise ArgumentError(f"The scope has no term that is not already in {fit.formula}.")
     return _additions(fit, upper, chosen, scale, test, k)
+
+
+def _scope_terms(fit: Fit, scope: Scope) -> Terms:
+    if changed := changed_since(fit, scope_formula(scope)):
+        raise ArgumentError(
+            f"{listing(sorted(changed))} has changed since the fit, so the scope and the model would disagree. "
+            "Fit again, or use another name."
+        )
+    return updated(fit.design.terms, scope_formula(scope))
 
 
 def _absent(terms: Terms, upper: Terms) -> list[int]:
@@ -80,7 +89,7 @@ def _changed_rows(fit: Fit, rows: int, terms: Sequence[str]) -> ArgumentError:
 
 def step(
     fit: F,
-    scope: str | Mapping[str, Any] | None = None,
+    scope: Scope | Mapping[str, Scope] | None = None,
     scale: float = 0,
     direction: str | None = None,
     trace: bool = True,
@@ -104,7 +113,9 @@ def step(
     if not math.isfinite(fit.aic):
         raise ArgumentError(f"The AIC is {format_number(fit.aic)}, so step cannot compare models. Use drop1(test='F').")
     way = choose("direction", direction or ("backward" if scope is None else "both"), ("both", "backward", "forward"))
-    lower, upper = _bounds(fit.design.terms, scope)
+    check_number("steps", steps, least=0)
+    check_number("k", k, least=0)
+    lower, upper = _bounds(fit, scope)
     first, path = fit, [("", fit)]
     with progress("step") as task:
         _show(trace, f"Start:  AIC={_aic_text(fit, k)}\n{fit.formula}\n")
@@ -126,10 +137,10 @@ def step(
     return result if fit is first else announce(result)
 
 
-def _bounds(terms: Terms, scope: str | Mapping[str, Any] | None) -> tuple[list[frozenset[str]], Terms]:
+def _bounds(fit: Fit, scope: Scope | Mapping[str, Scope] | None) -> tuple[list[frozenset[str]], Terms]:
     given = {"upper": "~ ."} if scope is None else scope if isinstance(scope, Mapping) else {"upper": scope}
-    formulas = {choose("part of scope", key, ("lower", "upper")): getattr(v, "formula", v) for key, v in given.items()}
-    lower, upper = (scope_terms(terms, formulas.get(end, "~ 1")) for end in ("lower", "upper"))
+    ends = {choose("part of scope", key, ("lower", "upper")): value for key, value in given.items()}
+    terms, lower, upper = fit.design.terms, *(_scope_terms(fit, ends.get(end, "~ 1")) for end in ("lower", "upper"))
     if outside := [
         label for label, members in zip(lower.labels, lower.members, strict=True) if members not in terms.members
     ]:

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Set
 from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from rglm.caller import user_names
+from rglm.design.bindings import changed_names
+from rglm.design.parser import parse_expression, parse_formula
 from rglm.design.recipe import PER_ROW_ARGUMENTS
+from rglm.design.syntax import Node
 from rglm.design.terms import updated
 from rglm.errors import ArgumentError, suggestion, warn
 from rglm.families.catalogue import poisson
@@ -27,10 +31,21 @@ _ARGUMENTS = ("family", "link", "data", "na_action", "start", "contrasts", "cont
 
 def update(fit: F, formula: str | None = None, **arguments: Any) -> F:
     """Fit again, changing the formula or any argument of `glm`. In `". ~ . + x"`, a dot stands for what was there."""
-    return announce(refitted(fit, formula, **arguments))
+    written = [
+        parse_expression(text)
+        for name, text in arguments.items()
+        if name in PER_ROW_ARGUMENTS and isinstance(text, str)
+    ]
+    return announce(refitted(fit, formula, renamed=changed_since(fit, formula, *written), **arguments))
 
 
-def refitted(fit: F, formula: str | None = None, **changes: Any) -> F:
+def changed_since(fit: Fit, formula: str | None, *expressions: Node) -> set[str]:
+    """Newly written text means what its names mean now. The rest of a model keeps what they meant."""
+    nodes = [*expressions, *filter(None, () if formula is None else parse_formula(formula))]
+    return changed_names(nodes, check_fit(fit).design.recipe.bindings, outline(fit.source.data), user_names())
+
+
+def refitted(fit: F, formula: str | None = None, renamed: Set[str] = frozenset(), **changes: Any) -> F:
     for name in changes.keys() - set(_ARGUMENTS):
         raise ArgumentError(f"glm has no argument '{name}'. {suggestion(name, _ARGUMENTS)}")
     recipe = check_fit(fit).design.recipe
@@ -40,7 +55,7 @@ def refitted(fit: F, formula: str | None = None, **changes: Any) -> F:
         changes["data"] = _with_given_values(fit, changes["data"], recipe.arguments.keys() - changes.keys())
     arguments: dict[str, Any] = {
         "family": poisson(changes.pop("link", fit.family.link)) if fit.theta else fit.family,
-        "data": fit.source.data,
+        "data": fit.source.data if fit.source.is_lazy else fit.source.data.without_extras(renamed),
         "na_action": recipe.na_action,
         "contrasts": {name: contrast for name, contrast in recipe.contrasts.items() if name in in_formula},
         "control": fit.control,
@@ -51,7 +66,7 @@ def refitted(fit: F, formula: str | None = None, **changes: Any) -> F:
     if "link" in arguments:
         raise ArgumentError("To change the link, give the family again, as in family=binomial('probit').")
     text = terms.text if formula is None else terms.simplified()
-    return type(fit)(**fit_model(text, outside=user_names(), kept=recipe.bindings, **arguments))
+    return type(fit)(**fit_model(text, outside=user_names(), kept=recipe.bindings.without(renamed), **arguments))
 
 
 def _with_given_values(fit: Fit, data: Any, unchanged: set[str]) -> Any:
@@ -88,7 +103,9 @@ def lrtest(fit: Fit, *more: Fit | str) -> pd.DataFrame:
             if other not in (labels := fits[-1].design.terms.labels):
                 raise ArgumentError(f"'{other}' is not a term of the model. {suggestion(other, labels)}")
             other = f". ~ . - {other}"
-        fits.append(refitted(fits[-1], other, **_same_rows(fits[-1])) if isinstance(other, str) else other)
+        if isinstance(other, str):
+            other = refitted(fits[-1], other, **_same_rows(fits[-1]))
+        fits.append(other)
     refuse_firth("lrtest", *fits)
     refuse_quasi("lrtest", "anova(..., test='F')", *fits)
     check_same_data(fits)

@@ -45,6 +45,10 @@ def tidy(
         conf_method: `"profile"`, as in broom, or `"wald"`.
         vcov: A covariance matrix, or a function of the fit that gives one. The limits are then Wald's.
     """
+    if isinstance(fit, pd.DataFrame):
+        raise ArgumentError(
+            "This is already a DataFrame. For robust errors in broom's columns, use tidy(fit, vcov=...)."
+        )
     is_wald = choose("conf_method", conf_method, ("profile", "wald")) == "wald" or vcov is not None
     errors, limits = standard_errors(check_fit(fit), vcov), None
     if conf_int:
@@ -88,7 +92,7 @@ def augment(
         return as_table(newdata, recycles=True).to_pandas().assign(**{k: v.to_numpy() for k, v in added.items()})
 
     influence, design, values_of = Influence.of(fit), fit.design, fit.row_values
-    names = [".fitted", *[".se.fit"] * se_fit, ".resid", ".hat", ".sigma", ".cooksd", ".std.resid"]
+    names = [".fitted", *[".se.fit"] * bool(se_fit), ".resid", ".hat", ".sigma", ".cooksd", ".std.resid"]
     given, wants_data = (None if data is None or is_dask(data) else as_table(data)), data is not None
 
     def measures(rows: RowValues) -> Array:

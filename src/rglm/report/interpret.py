@@ -127,8 +127,11 @@ class _Reader:
                 return f"{column.name} is a column of the contrasts given for {variable.label}"
         for place in (*changed, *within):
             others = [v.label for p, v in self.variables.items() if p != place and self.inputs[p] & self.inputs[place]]
+            others += [
+                node.text for node in self.design.recipe.offsets if self.inputs[place].intersection(names_in(node))
+            ]
             if others:
-                return f"{self.variables[place].label} cannot change while {_joined(others)} stays fixed"
+                return f"{self.variables[place].label} is tied to {_joined(others)}, which is also in the model"
         for number, term in enumerate(self.terms.terms if column.parts else ()):
             spans_levels = all(self.codings[number].get(v) is False for v in set(term) - {*changed, *within})
             if number != column.term and set(changed) <= set(term) and spans_levels:
@@ -148,7 +151,7 @@ class _Reader:
         node = self.terms.variables[place]
         if contrast is None:
             if _wraps_column(node, "scale"):
-                return f"{node.children[0].text} is at its mean"
+                return f"{node.children[0].text} is at its mean over all the data"
             return f"all the columns of {label} are 0" if len(levels) > 1 else f"{label} is 0"
         if baseline := contrast.baseline(levels):
             return f"{label} is {baseline}"
@@ -159,7 +162,9 @@ class _Reader:
     def _effect(self, place: int, which: int) -> _Effect:
         label, levels, contrast, _ = self.variables[place]
         if contrast is None:
-            step = _step_in(self.terms.variables[place])
+            step = _step_in(node := self.terms.variables[place])
+            if isinstance(node, Name) and node.key in self.design.columns_of("dates"):
+                step = f"{'one-second' if self.design.type_of(node.key).unit == 1 else 'one-day'} increase in {label}"
             return _Effect(f"each {step}", f"a {step}")
         mean = f"equally weighted average{self.scale.averaging}"
         if (baseline := contrast.baseline(levels)) is not None:
@@ -184,7 +189,7 @@ def _wraps_column(node: Node, *functions: str) -> bool:
 
 def _step_in(node: Node) -> str:
     if _wraps_column(node, "scale"):
-        return f"increase of one standard deviation in {node.children[0].text}"
+        return f"increase of one standard deviation (over all the data) in {node.children[0].text}"
     if isinstance(node, Call) and _wraps_column(node, *_LOG_BASES):
         meaning = f"{node.children[0].text} multiplied by {_LOG_BASES[node.function]}"
         return f"one-unit increase in {node.text} (that is, {meaning})"

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from rglm.errors import ArgumentError, choose
+from rglm.errors import ArgumentError, as_numbers, choose
 from rglm.printing.markup import STYLES, markup_table
 from rglm.printing.numbers import format_numbers, rounded
 
@@ -25,25 +25,30 @@ class Markup(str):
         return {{"html": "text/html", "latex": "text/latex"}.get(self.style, "text/markdown"): str(self)}
 
 
-def kable(table: Any, digits: int | Sequence[int] = 7, format: str = "pipe", row_names: bool | None = None) -> Markup:
+def kable(
+    table: Any,
+    digits: int | Sequence[int] | Mapping[str, int] | None = None,
+    format: str = "pipe",
+    row_names: bool | None = None,
+) -> Markup:
     """A table as Markdown, HTML or LaTeX, with its text escaped.
 
     Args:
-        digits: The decimals to round to, for all columns or for each.
+        digits: The decimals to round to, for all columns or for each. The default is 7.
         format: `"pipe"` (Markdown), `"html"` or `"latex"`.
         row_names: Whether to show the index. By default it is shown unless it only counts the rows.
     """
     if isinstance(digits, str):  # R's second argument is the format
         raise ArgumentError(f"digits must be a number. Write format={digits!r}.")
-    frame = (
-        table.to_frame("x" if table.name is None else table.name)
-        if isinstance(table, pd.Series)
-        else pd.DataFrame(table)
-    )
-    if np.ndim(digits) and np.size(digits) != frame.shape[1]:
-        raise ArgumentError(f"digits has {np.size(digits)} values, but the table has {frame.shape[1]} columns.")
+    if hasattr(type(table), "coefficients"):
+        raise ArgumentError("kable takes a table, such as tidy(fit) or coef(summary(fit)).")
+    frame = pd.DataFrame(table.rename("x") if isinstance(table, pd.Series) and table.name is None else table)
+    by_column = [digits.get(name, 7) for name in frame.columns] if isinstance(digits, Mapping) else digits
+    given = as_numbers("digits", 7 if by_column is None else by_column)
+    if given.ndim and given.size != frame.shape[1]:
+        raise ArgumentError(f"digits has {given.size} values, but the table has {frame.shape[1]} columns.")
     headings, numeric = [str(name) for name in frame.columns], [dtype.kind in "iuf" for dtype in frame.dtypes]
-    places = np.broadcast_to(digits, len(headings)).tolist()
+    places = np.broadcast_to(given, len(headings)).astype(int).tolist()
     columns = [_cells(frame.iloc[:, position], decimals) for position, decimals in enumerate(places)]
     if not frame.index.equals(pd.RangeIndex(len(frame))) if row_names is None else row_names:
         headings, numeric = [str(frame.index.name or ""), *headings], [False, *numeric]

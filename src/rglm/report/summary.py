@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from rglm.errors import ArgumentError
+from rglm.errors import check_dispersion
 from rglm.fit import Fit, check_fit
 from rglm.inference.fields import residuals
 from rglm.inference.wald import covariance, residual_df, standard_errors, wald_columns
@@ -151,8 +151,7 @@ def summary(fit: Fit, dispersion: float | None = None, show_residuals: bool = Tr
         dispersion: To use in place of the fit's. The tests are then z tests.
         show_residuals: Print the quartiles of the deviance residuals, unless the data are a Dask frame.
     """
-    if dispersion is not None and not dispersion > 0:
-        raise ArgumentError(f"dispersion must be positive, but it is {dispersion!r}.")
+    check_dispersion(dispersion)
     df = residual_df(check_fit(fit)) if dispersion is None else math.inf
     columns = wald_columns(fit.estimates, standard_errors(fit, dispersion=dispersion), df)
     table = pd.DataFrame(np.column_stack(list(columns.values())), fit.design.names, list(columns))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
@@ -93,7 +94,7 @@ def find_basis(source: Source) -> Basis:
     if not np.isfinite(gram).all():
         raise DataError("Products of the columns overflow. Rescale those with very large values.")
     lengths = _Lengths(np.sqrt(gram.diagonal()), _uncentred_lengths(layout, gram))
-    kept, directions, root = _by_cholesky(source, gram, lengths) or _by_qr(source, lengths)
+    kept, directions, residuals, root = _by_cholesky(source, gram, lengths) or _by_qr(source, lengths)
     dropped = np.setdiff1d(np.arange(layout.width), kept)
     if not len(dropped):
         return Basis(layout, kept, None, root)
@@ -101,9 +102,17 @@ def find_basis(source: Source) -> Basis:
     is_rounding = sizes < 1e-10 * sizes.sum(axis=0)
     is_rounding[dropped, np.arange(len(dropped))] = False
     weight = source.reduce(lambda block: float(block.prior_weights.sum())) or 1
-    noise = np.maximum(1e-8 * sizes.sum(axis=0), 100 * lengths.threshold(directions, dropped)) / np.sqrt(weight)
+    noise = np.maximum(1e-8 * sizes.sum(axis=0), 100 * np.maximum(lengths.rounding(directions), residuals))
+    noise /= np.sqrt(weight)
     null = NullSpace(dropped, np.where(is_rounding, 0, directions), np.maximum(noise, 1e-150))
     return Basis(layout, kept, null, root if len(kept) else None)
+
+
+class _Found(NamedTuple):
+    kept: Array
+    directions: Array
+    residuals: Array  # the length of what each direction leaves of its dropped column
+    root: Array | None = None
 
 
 @dataclass(frozen=True)
@@ -111,10 +120,12 @@ class _Lengths:
     stored: Array
     uncentred: Array
 
+    def rounding(self, directions: Array) -> Array:
+        """In the sum that reproduces a column. It is what hides `end - start` from R."""
+        return EPS * np.maximum(50 * self.stored, self.uncentred) @ np.abs(directions)
+
     def threshold(self, directions: Array, columns: Array | int) -> Array:
-        """R's, or the rounding in the sum that reproduces the column, which hides `end - start` from R."""
-        rounding = EPS * np.maximum(50 * self.stored, self.uncentred) @ np.abs(directions)
-        return np.maximum(R_TOLERANCE * self.uncentred[columns], rounding)
+        return np.maximum(R_TOLERANCE * self.uncentred[columns], self.rounding(directions))
 
 
 def _uncentred_lengths(layout: Layout, gram: Array) -> Array:
@@ -123,12 +134,12 @@ def _uncentred_lengths(layout: Layout, gram: Array) -> Array:
     return np.sqrt(np.abs(gram.diagonal() + layout.centres * (2 * gram[0] + layout.centres * gram[0, 0])))
 
 
-def _by_cholesky(source: Source, gram: Array, lengths: _Lengths) -> tuple[Array, Array, None] | None:
+def _by_cholesky(source: Source, gram: Array, lengths: _Lengths) -> _Found | None:
     """Settles exact aliasing in an otherwise well-conditioned design, with no dense dummies."""
     width = len(gram)
     present = np.flatnonzero(lengths.stored > 0)
     if not len(present):
-        return present, np.eye(width), None
+        return _Found(present, np.eye(width), np.zeros(width))
     scale = lengths.stored[present]
     # The ridge carries Cholesky past an aliased column and leaves a tiny pivot there.
     ridged = cholesky(gram[np.ix_(present, present)] / np.outer(scale, scale) + 1e-12 * np.eye(len(present)))
@@ -143,8 +154,9 @@ def _by_cholesky(source: Source, gram: Array, lengths: _Lengths) -> tuple[Array,
     dropped = np.setdiff1d(np.arange(width), kept)
     directions = np.eye(width)[:, dropped]
     doubtful = np.flatnonzero(np.isin(dropped, present))
+    residuals = np.zeros(len(dropped))
     if not len(doubtful):
-        return kept, directions, None
+        return _Found(kept, directions, residuals)
 
     def subtract_earlier(products: Array) -> Array:
         """Regress on the earlier kept columns, and return the sums of squares that they explain."""
@@ -161,16 +173,15 @@ def _by_cholesky(source: Source, gram: Array, lengths: _Lengths) -> tuple[Array,
 
     subtract_earlier(gram[:, dropped[doubtful]])
     squares, products = source.reduce(residual_sums, add_each)
-    left_over = squares - subtract_earlier(products)
-    is_confirmed = left_over <= lengths.threshold(directions[:, doubtful], dropped[doubtful]) ** 2
-    return (kept, directions, None) if is_confirmed.all() else None
+    residuals[doubtful] = np.sqrt(np.maximum(squares - subtract_earlier(products), 0))
+    return _Found(kept, directions, residuals) if (residuals <= lengths.threshold(directions, dropped)).all() else None
 
 
-def _by_qr(source: Source, lengths: _Lengths) -> tuple[Array, Array, Array]:
+def _by_qr(source: Source, lengths: _Lengths) -> _Found:
     root = root_by_qr(source, lambda block: block.prior_weights)
     width = len(root)
     kept: list[int] = []
-    directions = []
+    directions, residuals = [], []
     for column in range(width):
         rank, direction = len(kept), np.zeros(width)
         direction[column] = 1
@@ -180,5 +191,8 @@ def _by_qr(source: Source, lengths: _Lengths) -> tuple[Array, Array, Array]:
             kept.append(column)
         else:
             directions.append(direction)
+            residuals.append(abs(root[rank, rank]))
             root = linalg.qr_delete(np.eye(width), root, rank, which="col")[1]
-    return np.array(kept, int), np.array(directions).reshape(-1, width).T, root[: len(kept)]
+    return _Found(
+        np.array(kept, int), np.array(directions).reshape(-1, width).T, np.array(residuals), root[: len(kept)]
+    )

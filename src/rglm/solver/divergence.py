@@ -62,7 +62,7 @@ def describe_divergence(source: Source, separation: Separation, null: NullSpace)
         return _loadings(null, block.take(separated)) * sides[separated, None]
 
     root = source.reduce(lambda block: triangle(signed_loadings(block)), stack_triangles)
-    whitening, inside = inverse_of(root), root @ separation.basis.lift(separation.direction)[null.columns]
+    whitening, inside = inverse_of(root), root @ separation.lifted[null.columns]
     fingerprint = np.random.default_rng(0).normal(size=len(inside))
 
     def tightest(constraints: Array) -> Array:

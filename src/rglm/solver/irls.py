@@ -87,4 +87,5 @@ class CarefulRule:
                 return there, is_last
             if is_last or foreseen <= self.rounding:
                 return there if halvings == 0 else None, True
-        return None, is_last
+        # No step lowers the objective. That is convergence if the step was under a thousandth of a standard error.
+        return None, foreseen <= (1 if likelihood.barrier else 1e6) * self.negligible

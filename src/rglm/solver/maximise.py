@@ -28,6 +28,7 @@ class Estimate:
     covariance_root: Array | None = None
     next_step: Array | None = None
     is_certified: bool = False  # no rows are separated
+    is_running: bool = False  # some row is still heading for the end of its range
     is_drifting: bool = False
     on_boundary: bool = False
 
@@ -79,6 +80,17 @@ class Maximiser:
             careful = self._along_barriers(neutral, used)
         return first if self._agree(first, careful) else careful
 
+    def persist(self, estimate: Estimate) -> Estimate:
+        """No rows are separated, so one that still runs is a far outlier, which hides the slope until it is gone."""
+        for _ in range(self.control.maxit):
+            if not (estimate.is_running and estimate.is_maximum) or estimate.on_boundary:
+                return estimate
+            newton = replace(self.likelihood, is_observed=True)
+            estimate = self._finish(
+                self.descend(newton, estimate.point.theta, estimate.run.iterations, self.control.maxit)
+            )
+        return Estimate(replace(estimate.run, converged=False))
+
     def descend(self, likelihood: Likelihood, theta: Array, used: int, most: int) -> Run:
         """Go downhill until the step is under a millionth of a standard error."""
         here, limit = likelihood.at(theta), used + most
@@ -86,7 +98,9 @@ class Maximiser:
             unit = self._unit(here)
             negligible = max(1e-12 * unit, 0.01 * likelihood.barrier, 1e-28 * self._magnitude)
             rounding = 1e-13 * abs(here.objective) + 1e-15 * np.sqrt(abs(here.deviance) * self._magnitude)
-            rule = CarefulRule(negligible, rounding + 1e-15 * self._magnitude * (not likelihood.family.is_canonical))
+            rule = CarefulRule(
+                negligible, rounding + 1e-15 * self._magnitude * (not likelihood.family.is_least_squares)
+            )
             run = iterate(likelihood, here, rule, limit - used, self._trace_from(used))
             here, used = run.point, used + run.iterations
             if not run.converged or self._unit(here) >= 0.1 * unit:
@@ -128,7 +142,7 @@ class Maximiser:
         # Where weights have all but vanished, so has the evidence in the step.
         is_informative = (root.diagonal() ** 2 > 1e-10 * np.einsum("ij,ij->j", root, root)).all()
         is_certified = not likelihood.family.asymptotes or (not running and bool(is_informative))
-        return Estimate(run, covariance_root, step, is_certified, is_drifting=drifting > 0)
+        return Estimate(run, covariance_root, step, is_certified, is_running=running > 0, is_drifting=drifting > 0)
 
     def _agree(self, first: Estimate, careful: Estimate) -> bool:
         if first.covariance_root is None or not careful.is_maximum or careful.on_boundary:

@@ -22,6 +22,7 @@ from rglm.solver.solve import solve
 from rglm.solver.totals import Totals
 
 _SETTLED = 1e-8  # of the standard error of the shape
+_QUICK_TURNS = 15
 _UNBOUNDED = 1e6  # times the mean: from here the extra variance is lost in rounding
 
 
@@ -41,12 +42,16 @@ def solve_negative_binomial(
             shape, information = _best_shape(source, poisson, solution, counts, shape, largest)
         if shape >= largest or not squares:
             return limit, math.inf, math.nan
+        shape = shape if turn else max(shape, 0.01)  # a wild Poisson fit makes any counts look impossibly spread
         family = negative_binomial(shape, poisson.link)
-        solution = solve(_from(source, solution), layout, family, totals, control)
+        # Single Fisher steps can circle the maximum. If the turns drag on, each is taken to the end.
+        inner = control if turn < _QUICK_TURNS else replace(control, epsilon=min(control.epsilon, 1e-14))
+        solution = solve(_from(source, solution), layout, family, totals, inner)
         if solution.weighted_at is None:
             solution = replace(solution, weighted_at=solution.theta)
         # A change in the shape times the information is the score that it removed, which has its rounding.
-        negligible = max(_SETTLED * math.sqrt(abs(information)), 10 * EPS * totals.weight * math.log(3 + shape))
+        settled = _SETTLED if turn < 2 * _QUICK_TURNS else 1e3 * _SETTLED
+        negligible = max(settled * math.sqrt(abs(information)), 10 * EPS * totals.weight * math.log(3 + shape))
         if turn and abs((shape - previous) * information) < negligible:
             if excess <= 0 and _log_likelihood(source, poisson, limit) > _log_likelihood(source, family, solution):
                 return limit, math.inf, math.nan

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy import linalg
@@ -25,34 +26,47 @@ _MOST_PASSES = 500
 class Separation:
     """A direction, on the solver's basis, that moves every separated row towards its response and no other row."""
 
-    family: Family
     basis: Basis
     direction: Array
-    tolerance: float
+    sides_on_basis: Sides
+
+    @property
+    def lifted(self) -> Array:
+        return self.basis.lift(self.direction)
 
     def sides(self, block: Block) -> Array:
-        side = limit_side(self.family, block.y)
-        return side * (side * self.basis.view(block).times(self.direction) > self.tolerance)
+        return self.sides_on_basis(self.basis.view(block))
 
 
-def suspects(family: Family, theta: Array, step: Array | None) -> Sides:
-    """The rows that the iteration has been pushing to their limit. They keep the search small."""
+@dataclass(frozen=True, eq=False)
+class Suspects:
+    """The rows that the iteration has been pushing to their limit."""
 
-    def sides(block: Block) -> Array:
-        rows = working(family, block.y, block.eta(theta))
-        is_moving = False if step is None else block.times(step) * rows.weight / rows.score > 0.01
-        return limit_side(family, block.y) * (is_moving | (np.abs(block.y - rows.mu) < 1e-4))
+    family: Family
+    theta: Array
+    step: Array | None
 
-    return sides
+    def __call__(self, block: Block) -> Array:
+        rows = working(self.family, block.y, block.eta(self.theta))
+        is_moving = False if self.step is None else block.times(self.step) * rows.weight / rows.score > 0.01
+        return limit_side(self.family, block.y) * (is_moving | (np.abs(block.y - rows.mu) < 1e-4))
 
 
-def find_separation(source: Source, family: Family, basis: Basis, sides: Sides | None = None) -> Separation | None:
-    """Separate as many as possible of the rows that `sides` allows, which by default is all that could be."""
-    allowed = sides or (lambda block: limit_side(family, block.y))
+def find_separation(
+    source: Source, family: Family, basis: Basis, suspects: Suspects | None = None
+) -> Separation | None:
+    """Separate as many as possible of the suspects, which keep the search small, or else of all rows."""
+    allowed = suspects or (lambda block: limit_side(family, block.y))
     rows = basis.of(source).map(lambda block: replace(block, weights=None), keep=False)
     fixed = find_basis(rows.map(lambda block: block.take(np.flatnonzero(allowed(block) == 0)), keep=False))
     if fixed.null is None:
         return None
+    if suspects:
+        # The iteration's own course is mostly the answer, and it is immune to the spread of the rows' scales.
+        for course in (suspects.theta, *([] if suspects.step is None else [suspects.step])):
+            direction = fixed.null.directions @ course[fixed.null.columns]
+            if _separates(rows, suspects, direction):
+                return Separation(basis, direction, suspects)
     tolerance = 1e-8
     if basis.root is not None:
         tolerance = max(tolerance, 100 * EPS * float(np.linalg.cond(unit_rows(basis.root.T))))
@@ -60,7 +74,23 @@ def find_separation(source: Source, family: Family, basis: Basis, sides: Sides |
     direction = np.zeros(fixed.layout.width)
     while (more := search.next_direction(direction)) is not None:
         direction = direction + more
-    return Separation(family, basis, direction, tolerance) if direction.any() else None
+    return Separation(basis, direction, partial(_moved, family, direction, tolerance)) if direction.any() else None
+
+
+def _separates(rows: Source, sides: Sides, direction: Array) -> bool:
+    """Whether a direction on the scale of the linear predictor moves every one of these rows clearly its own way."""
+
+    def counts(block: Block) -> tuple[int, int]:
+        side = sides(block)
+        return int(np.count_nonzero(side)), int(np.count_nonzero(side * block.times(direction) > 0.1))
+
+    wanted, moved = rows.reduce(counts, add_each)
+    return 0 < wanted == moved
+
+
+def _moved(family: Family, direction: Array, tolerance: float, block: Block) -> Array:
+    side = limit_side(family, block.y)
+    return side * (side * block.times(direction) > tolerance)
 
 
 def _orthonormal(rows: Source, directions: Array) -> Array:

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from rglm.arrays import Array
+from rglm.blocks.block import Block
 from rglm.blocks.layout import Layout
 from rglm.blocks.source import Source
-from rglm.errors import ConvergenceError
+from rglm.errors import ConvergenceError, NoValidMeansError
 from rglm.families.family import Family
 from rglm.printing.numbers import format_number
 from rglm.solver.algebra import cholesky, inverse_of
@@ -20,7 +22,7 @@ from rglm.solver.firth import FirthLikelihood
 from rglm.solver.irls import Run
 from rglm.solver.likelihood import Likelihood, Point
 from rglm.solver.maximise import Estimate, Maximiser
-from rglm.solver.separation import Separation, find_separation, suspects
+from rglm.solver.separation import Separation, Suspects, find_separation
 from rglm.solver.solution import Solution
 from rglm.solver.totals import Totals, count
 from rglm.threads import numerics
@@ -31,21 +33,26 @@ _FIRTH_PATIENCE = 20  # its steps converge only linearly, so it gets this many t
 def solve(source: Source, layout: Layout, family: Family, totals: Totals, control: Control) -> Solution:
     """The maximum-likelihood fit, or its limit if there is no finite one. Every row must have positive weight."""
     with numerics():
+        if family.edges and layout.centres is None:
+            source = source.map(partial(_without_pinned, family), keep=False)
         attempt = _Attempt(source, layout, family, totals, control)
         if attempt.is_finished:
             return attempt.solution()
-        if family.asymptotes and not attempt.estimate.is_certified:
-            sides = suspects(family, attempt.estimate.point.theta, attempt.estimate.next_step)
-            if separation := find_separation(source, family, attempt.basis, sides):
-                rest = attempt.without(separation)
-                if rest.estimate.is_certified:
-                    return attempt.limit(separation, rest)
-        careful = attempt.go_carefully()
-        if family.asymptotes and not careful.is_certified:
-            separation = find_separation(source, family, attempt.basis)
-            if separation:
-                return attempt.limit(separation, attempt.without(separation))
+        if limit := attempt.limit_by_suspects():
+            return limit
+        attempt.go_carefully()
+        if limit := attempt.limit_by_suspects() or attempt.limit_by_search():
+            return limit
+        attempt.estimate = attempt.maximiser.persist(attempt.estimate)
         return attempt.solution()
+
+
+def _without_pinned(family: Family, block: Block) -> Block:
+    """With no intercept, a row of zeros can sit exactly on the edge of the range, as a count of 0 at dose 0 does."""
+    width = block.layout.width
+    is_pinned = block.y == family.link.linkinv(block.eta(np.zeros(width)))
+    is_pinned &= block.times(np.sqrt(np.arange(width) + np.pi)) == 0
+    return block.take(np.flatnonzero(~is_pinned)) if is_pinned.any() else block
 
 
 class _Attempt:
@@ -67,25 +74,42 @@ class _Attempt:
             self.estimate, self.is_finished = _with_no_columns(self.maximiser.likelihood), True
         self.iterations_of_r = self.estimate.run.iterations
 
-    def go_carefully(self) -> Estimate:
-        first = self.estimate
+    def go_carefully(self) -> None:
         if not self.is_finished:
-            self.estimate = self.maximiser.go_carefully(first)
-        return self.estimate
+            self.estimate = self.maximiser.go_carefully(self.estimate)
 
-    def without(self, separation: Separation) -> _Attempt:
+    def limit_by_suspects(self) -> Solution | None:
+        """The quick search. It is complete if the rows that it leaves are certainly not separated."""
+        if self.estimate.is_certified or not self.family.asymptotes:
+            return None
+        suspects = Suspects(self.family, self.estimate.point.theta, self.estimate.next_step)
+        separation = find_separation(self.source, self.family, self.basis, suspects)
+        if separation is None or not (rest := self._without(separation)).estimate.is_certified:
+            return None
+        return self._limit(separation, rest)
+
+    def limit_by_search(self) -> Solution | None:
+        if self.estimate.is_certified or not self.family.asymptotes:
+            return None
+        separation = find_separation(self.source, self.family, self.basis)
+        if separation is None:
+            return None
+        rest = self._without(separation)
+        rest.estimate = rest.maximiser.persist(rest.estimate)
+        return self._limit(separation, rest)
+
+    def _without(self, separation: Separation) -> _Attempt:
         rest = self.source.map(lambda block: block.take(np.flatnonzero(separation.sides(block) == 0)))
         attempt = _Attempt(rest, self.basis.layout, self.family, count(rest), replace(self.control, trace=False))
         attempt.go_carefully()
         return attempt
 
-    def limit(self, separation: Separation, rest: _Attempt) -> Solution:
+    def _limit(self, separation: Separation, rest: _Attempt) -> Solution | None:
         """The other rows give the finite part of the estimate, and their null space the diverging part."""
         solution, aliased = rest.solution(), self.basis.null
         null = solution.null.without(aliased.columns) if solution.null and aliased else solution.null
         if null is None or not len(null.columns):  # the rows overlap, by less than the search could see
-            self.go_carefully()
-            return self.solution()
+            return None
         divergence = describe_divergence(self.source, separation, null)
         return replace(solution, null=aliased, divergence=divergence, iterations=self.iterations_of_r)
 
@@ -119,7 +143,7 @@ def _lifted(estimate: Estimate, basis: Basis) -> Solution:
 def _failure(estimate: Estimate, family: Family, control: Control) -> ConvergenceError:
     point, model = estimate.point, f"the {family.family} family with the {family.link.name} link"
     if point.is_start or not point.is_valid:
-        return ConvergenceError(
+        return NoValidMeansError(
             f"No coefficients were found that give every row a valid mean for {model}. "
             "Check the response and the offset, add an intercept, give `start`, or try another link."
         )

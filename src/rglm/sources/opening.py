@@ -71,7 +71,10 @@ def _as_columns(frame: Any, per_row: Mapping[str, Any]) -> tuple[Any, dict[str, 
     settled = dict(per_row)
     for name, given in per_row.items():
         if is_dask(given):
-            frame, settled[name] = frame.assign(**{PER_ROW_ARGUMENTS[name].key: given}), PER_ROW_ARGUMENTS[name]
+            from rglm.sources.partitions import with_column
+
+            settled[name] = PER_ROW_ARGUMENTS[name]
+            frame = with_column(frame, PER_ROW_ARGUMENTS[name].key, given, name)
         elif hasattr(given, "__len__") and not isinstance(given, str):
             raise ArgumentError(
                 f"With a Dask frame, give {name} as text, such as a column's name, or as a Dask Series."

@@ -17,6 +17,7 @@ from rglm.design.design import Design, learn_design
 from rglm.design.memory import Memory, Merge, Unlearnt
 from rglm.design.recipe import Recipe
 from rglm.design.table import as_table
+from rglm.errors import DataError
 from rglm.families.family import Family
 from rglm.progress import report_pass
 from rglm.sources.memory import MemorySource
@@ -34,6 +35,25 @@ def learn_from_partitions(recipe: Recipe, frame: Any, family: Family | None) -> 
         shares = _fold(partitions, functools.partial(_attempt, recipe, family, facts), _merge_shares)
         facts = facts | {key: share for key, (share, _) in shares.items()}
     return design
+
+
+def with_column(frame: Any, column: str, values: Any, what: str) -> Any:
+    """Dask's own `assign` would match by label across partitions, whose labels often each start again at 0."""
+    if values.npartitions != frame.npartitions:
+        raise _misaligned(what)
+    pairs = zip(frame.to_delayed(), values.to_delayed(), strict=True)
+    parts = [dask.delayed(_joined)(partition, column, own, what) for partition, own in pairs]
+    return dd.from_delayed(parts, meta=_joined(frame._meta, column, values._meta, what), verify_meta=False)
+
+
+def _joined(partition: Any, column: str, values: Any, what: str) -> Any:
+    if not values.index.equals(partition.index):
+        raise _misaligned(what)
+    return partition.assign(**{column: values})
+
+
+def _misaligned(what: str) -> DataError:
+    return DataError(f"The Series given as {what} is not partitioned as the data are. Make it a column, and name that.")
 
 
 def _attempt(recipe: Recipe, family: Family | None, facts: dict[Hashable, Any], partition: Any) -> Any:

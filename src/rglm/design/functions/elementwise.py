@@ -16,6 +16,7 @@ from rglm.design.levels import as_factor
 from rglm.design.memory import Learner
 from rglm.design.values import (
     DAY,
+    TRUTHS,
     Factor,
     Logical,
     Matrix,
@@ -136,8 +137,7 @@ def as_integer(x: Value, *, learn: Learner) -> Array:
 @function("as.logical")
 def as_logical(x: Value) -> Logical:
     if isinstance(x, Factor):
-        spellings = {"TRUE": 1, "True": 1, "true": 1, "T": 1, "FALSE": 0, "False": 0, "false": 0, "F": 0}
-        return Logical(x.by_level([spellings.get(level, np.nan) for level in x.levels]))
+        return Logical(x.by_level([TRUTHS.get(level, np.nan) for level in x.levels]))
     return Logical(truth_of(x))
 
 

@@ -116,7 +116,7 @@ def interaction(
     *values: Value, drop: Value = None, sep: Value = None, lex_order: Value = None, learn: Learner
 ) -> Factor:
     def coded(place: int) -> Factor:
-        return as_factor(Learner(learn.memory, f"{learn.call} {place}", learn.by_row), values[place])
+        return as_factor(Learner(learn.memory, (learn.call, place), learn.by_row), values[place])
 
     factors = each(coded, range(len(values)))
     common_length(*factors)
