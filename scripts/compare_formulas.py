@@ -138,6 +138,8 @@ def verdict(formula: str, frame: pd.DataFrame, answer: dict) -> str:
     if "error" in answer:
         return f"only R refuses: {answer['error']}"
     if list(ours.columns) != answer["names"]:
+        if "C(o" in formula and frame.o[ours.index].nunique() < 4:
+            return "R forgets the contrasts asked for, because a level dropped out"
         return f"DIFFERENT names: {list(ours.columns)[:12]} {answer['names'][:12]}"
     if list(ours.index + 1) != answer["rows"]:
         return "DIFFERENT rows: "

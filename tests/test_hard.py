@@ -244,3 +244,12 @@ def test_a_zero_count_at_dose_zero():
 def test_theta_settles_where_fisher_steps_circle():
     fit = rglm.glm_nb("y ~ x", {"x": [-0.9, 0.75, 1.17, -0.7, -0.4, -2.17], "y": [0, 0, 4, 0, 0, 2]})
     assert fit.theta == pytest.approx(0.346, abs=1e-3)
+
+
+def test_a_runaway_iteration_is_no_proof_of_separation():
+    x = np.array([4, 2, 3, 0, -4, -3, -2, 4, -4, -2])
+    data = pd.DataFrame({"x": x, "g": list("aacabbcbca"), "y": [0, 1, 1, 1, 0, 1, 0, 0, 0, 1]})
+    weights = [1000, 10, 0.01, 0.01, 10, 10, 1000, 100, 1, 0.01]
+    with pytest.warns(rglm.RglmWarning):
+        fit = glm("y ~ g * x", binomial("probit"), data.assign(x=(x + 2000) * 2.0**30), weights=weights)
+    assert np.isfinite(fit.predict()).tolist() == (data.g == "b").tolist()

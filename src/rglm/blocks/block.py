@@ -48,6 +48,12 @@ class Block:
             result += self.multiplied(by_cell.take(self.codes[piece.group]), piece)
         return result
 
+    def magnitude(self, theta: Array) -> Array:
+        """|X| |theta|, to which the rounding in X theta is proportional."""
+        pieces = tuple(replace(piece, coding=abs(piece.coding)) for piece in self.layout.pieces)
+        layout, dense, multipliers = replace(self.layout, pieces=pieces), np.abs(self.dense), np.abs(self.multipliers)
+        return replace(self, layout=layout, dense=dense, multipliers=multipliers).times(np.abs(theta))
+
     def eta(self, theta: Array) -> Array:
         eta = self.times(theta)
         if self.offset is not None:

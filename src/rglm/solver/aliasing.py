@@ -102,8 +102,8 @@ def find_basis(source: Source) -> Basis:
     is_rounding = sizes < 1e-10 * sizes.sum(axis=0)
     is_rounding[dropped, np.arange(len(dropped))] = False
     weight = source.reduce(lambda block: float(block.prior_weights.sum())) or 1
-    noise = np.maximum(1e-8 * sizes.sum(axis=0), 100 * np.maximum(lengths.rounding(directions), residuals))
-    noise /= np.sqrt(weight)
+    errors = lengths.rounding(directions) + residuals + (sizes * is_rounding).sum(axis=0)
+    noise = 100 * errors / np.sqrt(weight)
     null = NullSpace(dropped, np.where(is_rounding, 0, directions), np.maximum(noise, 1e-150))
     return Basis(layout, kept, null, root if len(kept) else None)
 

@@ -108,15 +108,17 @@ class Maximiser:
 
     def _along_barriers(self, start: Point, used: int) -> Estimate:
         """A fading barrier leads to the maximum even where that lies on an edge."""
-        theta, unit = start.theta, self._unit(start)
+        theta, unit, runs = start.theta, self._unit(start), []
         for strength in _BARRIERS:
             likelihood = replace(self.likelihood, is_observed=True, barrier=strength * unit)
             run = self.descend(likelihood, theta, used, self.control.maxit)
             if not run.converged:
+                if strength < _BARRIERS[-2]:  # the last gaps can be too small for floating point, and matter least
+                    break
                 return Estimate(run)
-            theta, last_move, used = run.point.theta, run.point.theta - theta, run.iterations
-            unit = min(unit, self._unit(run.point)) or unit
-        estimate = self._finish(run)
+            theta, used, unit = run.point.theta, run.iterations, min(unit, self._unit(run.point)) or unit
+            runs.append(run)
+        estimate, last_move = self._finish(runs[-1]), theta - runs[-2].point.theta
         # Rows that lie on the edge close in on it whenever the barrier weakens.
         unsettled = self.likelihood.at(theta, gram=False, probe=last_move).unsettled
         return replace(estimate, is_drifting=False, on_boundary=bool(unsettled and unsettled[1]))

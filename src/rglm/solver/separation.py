@@ -61,15 +61,15 @@ def find_separation(
     fixed = find_basis(rows.map(lambda block: block.take(np.flatnonzero(allowed(block) == 0)), keep=False))
     if fixed.null is None:
         return None
+    tolerance = 1e-8
+    if basis.root is not None:
+        tolerance = max(tolerance, 100 * EPS * float(np.linalg.cond(unit_rows(basis.root.T))))
     if suspects:
         # The iteration's own course is mostly the answer, and it is immune to the spread of the rows' scales.
         for course in (suspects.theta, *([] if suspects.step is None else [suspects.step])):
             direction = fixed.null.directions @ course[fixed.null.columns]
-            if _separates(rows, suspects, direction):
+            if _separates(rows, suspects, direction, tolerance):
                 return Separation(basis, direction, suspects)
-    tolerance = 1e-8
-    if basis.root is not None:
-        tolerance = max(tolerance, 100 * EPS * float(np.linalg.cond(unit_rows(basis.root.T))))
     search = _Search(rows, allowed, _orthonormal(rows, fixed.null.directions), tolerance)
     direction = np.zeros(fixed.layout.width)
     while (more := search.next_direction(direction)) is not None:
@@ -77,12 +77,13 @@ def find_separation(
     return Separation(basis, direction, partial(_moved, family, direction, tolerance)) if direction.any() else None
 
 
-def _separates(rows: Source, sides: Sides, direction: Array) -> bool:
+def _separates(rows: Source, sides: Sides, direction: Array, tolerance: float) -> bool:
     """Whether a direction on the scale of the linear predictor moves every one of these rows clearly its own way."""
 
     def counts(block: Block) -> tuple[int, int]:
         side = sides(block)
-        return int(np.count_nonzero(side)), int(np.count_nonzero(side * block.times(direction) > 0.1))
+        is_clear = side * block.times(direction) > 0.1 * (1 + tolerance * block.magnitude(direction))
+        return int(np.count_nonzero(side)), int(np.count_nonzero(is_clear))
 
     wanted, moved = rows.reduce(counts, add_each)
     return 0 < wanted == moved
