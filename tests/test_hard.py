@@ -253,3 +253,9 @@ def test_a_runaway_iteration_is_no_proof_of_separation():
     with pytest.warns(rglm.RglmWarning):
         fit = glm("y ~ g * x", binomial("probit"), data.assign(x=(x + 2000) * 2.0**30), weights=weights)
     assert np.isfinite(fit.predict()).tolist() == (data.g == "b").tolist()
+
+
+def test_a_likelihood_that_is_nearly_straight():
+    data = {"y": [1, 0, 1, 0], "g": list("aabb"), "o": [-40, 40, 0, 0], "w": [3, 1, 1, 1]}
+    fit = glm("y ~ 0 + g + offset(o)", binomial, data, weights="w")
+    assert_allclose(fit.coef(), [40 + np.log(2), 0], atol=1e-6)

@@ -39,6 +39,7 @@ class Likelihood:
     source: Source
     family: Family
     is_observed: bool = False  # curvature by observed information (Newton) instead of expected (Fisher)
+    is_damped: bool = False  # a floor under the curvature of far misfitted rows, whose likelihood is nearly straight
     barrier: float = 0.0  # the strength of a log barrier at the edges of the valid range
 
     @cached_property
@@ -111,6 +112,8 @@ class Likelihood:
         family = self.family
         is_newton = self.is_observed and not family.is_canonical
         weight = observed_weight(family, block.y, eta, block.weights) if is_newton else rows.weight
+        if self.is_damped:
+            weight = np.maximum(weight, np.abs(rows.score) / (2 + np.abs(eta)))
         for edge, _ in family.edges if self.barrier else ():
             weight = weight + self.barrier / (eta - edge) ** 2
         return weight

@@ -78,6 +78,8 @@ class Maximiser:
         careful = self._finish(self.descend(replace(self.likelihood, is_observed=True), start.theta, used, most))
         if edges and neutral and not careful.is_maximum:
             careful = self._along_barriers(neutral, used)
+        elif not edges and not careful.run.converged and careful.run.iterations < self.control.maxit:
+            careful = self._after_damping(start, careful.run.iterations)
         return first if self._agree(first, careful) else careful
 
     def persist(self, estimate: Estimate) -> Estimate:
@@ -105,6 +107,12 @@ class Maximiser:
             here, used = run.point, used + run.iterations
             if not run.converged or self._unit(here) >= 0.1 * unit:
                 return replace(run, iterations=used)
+
+    def _after_damping(self, start: Point, used: int) -> Estimate:
+        """Where the likelihood is nearly straight Newton's steps are astronomical. Damped ones get near enough."""
+        near = self.descend(replace(self.likelihood, is_damped=True), start.theta, used, self.control.maxit)
+        newton = replace(self.likelihood, is_observed=True)
+        return self._finish(self.descend(newton, near.point.theta, near.iterations, self.control.maxit))
 
     def _along_barriers(self, start: Point, used: int) -> Estimate:
         """A fading barrier leads to the maximum even where that lies on an edge."""

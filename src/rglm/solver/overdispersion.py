@@ -35,14 +35,14 @@ def solve_negative_binomial(
     counts = source.reduce(lambda block: _tally(block.y, block.prior_weights), lambda a, b: _tally(*np.hstack([a, b])))
     largest = _UNBOUNDED * max(totals.mean, 1)
     # With no excess variance the Poisson fit is a local maximum, but a wide distribution may still be better.
-    solution, shape = limit, min(squares / excess, largest / 2) if excess > 0 else 1.0
+    solution, shape = limit, float(np.clip(squares / excess, 0.01, largest / 2)) if excess > 0 else 1.0
     for turn in range(control.maxit):
         previous, information = shape, math.nan
         if turn or excess > 0:
             shape, information = _best_shape(source, poisson, solution, counts, shape, largest)
         if shape >= largest or not squares:
             return limit, math.inf, math.nan
-        shape = shape if turn else max(shape, 0.01)  # a wild Poisson fit makes any counts look impossibly spread
+        shape = max(shape, 1e-8 if turn else 0.01)  # a wild Poisson fit makes any counts look impossibly spread
         family = negative_binomial(shape, poisson.link)
         # Single Fisher steps can circle the maximum. If the turns drag on, each is taken to the end.
         inner = control if turn < _QUICK_TURNS else replace(control, epsilon=min(control.epsilon, 1e-14))
