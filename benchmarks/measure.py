@@ -1,5 +1,6 @@
 """Time and peak memory, in Python and in R."""
 
+import ctypes
 import json
 import re
 import shutil
@@ -31,6 +32,7 @@ def added_memory(run):
     """The result, and the peak resident megabytes that the run added. The peak is known only on Linux."""
     if not Path("/proc/self/clear_refs").exists():
         return run(), float("nan")
+    getattr(ctypes.CDLL(None), "malloc_trim", lambda _: None)(0)  # freed memory would be reused unseen
     Path("/proc/self/clear_refs").write_text("5")
     before, result = kilobytes("VmRSS"), run()
     return result, (kilobytes("VmHWM") - before) / 1000

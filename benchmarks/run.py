@@ -19,9 +19,8 @@ def measure(peer: str, work: Workload):
     """Seconds, megabytes, slopes and errors, or None if the peer is absent or cannot do this."""
     warnings.simplefilter("ignore")
     try:
-        if work.rows > 10_000:  # load the library's code, which is not the fit's memory
-            small = work._replace(rows=10_000, factors=tuple(min(levels, 5) for levels in work.factors))
-            PEERS[peer](small, small.frame())[0]()
+        small = work._replace(rows=min(work.rows, 10_000), factors=tuple(min(levels, 5) for levels in work.factors))
+        PEERS[peer](small, small.frame())[0]()  # loads the library's code, which is not the fit's memory
         run, read = PEERS[peer](work, work.frame())
     except (ImportError, Unsupported):
         return None

@@ -24,7 +24,7 @@ from rglm.design.terms import Terms
 from rglm.errors import LimitError
 
 _NARROW = 3  # a term this narrow is cheaper as numbers if it has a multiplier, or is one of a crowd
-_SMALL_MATRIX = 30_000  # below this many entries, calls cost more than arithmetic and dummies are faster than codes
+_SMALL_MATRIX = 2**17  # below this many entries, calls cost more than arithmetic and dummies are faster than codes
 
 
 class Variable(NamedTuple):
@@ -84,7 +84,7 @@ def _plan(terms: Terms, given: tuple[Variable | None, ...], rows: int) -> Plan:
     variables = [variable or Variable("", ()) for variable in given]
     codings = contrasted(terms, [variable.contrast is not None for variable in variables])
     width = _checked_width(terms, variables, codings)
-    is_small, is_crowded = rows * width <= _SMALL_MATRIX and width <= 50, sum(map(bool, codings)) > MOST_CODED_TERMS
+    is_small, is_crowded = rows * width <= _SMALL_MATRIX and width <= 32, sum(map(bool, codings)) > MOST_CODED_TERMS
     columns = [Column("(Intercept)", -1)] if terms.intercept else []
     dense = {0: DenseColumn(())} if terms.intercept else {}
     coded: list[CodedColumns] = []
