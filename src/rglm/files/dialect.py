@@ -16,6 +16,8 @@ Row = tuple[int, list[str]]  # the index of its first line, and its cells
 SEPARATORS = ("\t", ";", "|", ",", " ")
 NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)(?<![.,])([eE][-+]?\d+)?")
 _NO_VALUE = {"", "na", "n/a", "nan", "null", "?", "-", ".", "#n/a", "inf", "-inf"}
+_SINGLE_QUOTED, _APOSTROPHE = re.compile(r"(?m)(^|[\t ,;])'[^'\n]* [^'\n]*'([\t ,;]|$)"), re.compile(r"\w'\w")
+_ESCAPED_QUOTE, _OTHER_BACKSLASH = re.compile(r'\\"(?![,;\t\n"])[^"\n]*"'), re.compile(r'\\[^"]')
 _MOST_TITLE_LINES, _TRIAL_LINES = 30, 70
 
 
@@ -79,22 +81,16 @@ def choose_dialect(lines: Sequence[str], sep: str | None, may_have_title: bool) 
         readings = (find_header(_split(top, mark, quoting), mark, may_have_title) for mark in SEPARATORS)
         best = max(filter(None, readings), key=lambda reading: reading.merit, default=None)
         sep = best.sep if best else ","
-    return replace(
-        checked(find_header(_split(lines, sep, quoting), sep, may_have_title), may_have_title), quoting=quoting
-    )
+    dialect = checked(find_header(_split(lines, sep, quoting), sep, may_have_title), may_have_title)
+    return replace(dialect, quoting=quoting)
 
 
 def _quoting(text: str) -> dict[str, Any]:
     """`read.table` also takes single quotes, and `write.table` puts a backslash before a quote within a cell."""
-    if (
-        '"' not in text
-        and re.search(r"(?m)(^|[\t ,;])'[^'\n]* [^'\n]*'([\t ,;]|$)", text)
-        and not re.search(r"\w'\w", text)
-    ):
-        return {"quotechar": "'"}
-    return (
-        {"escapechar": "\\"} if re.search(r'\\"(?![,;\t\n"])[^"\n]*"', text) and not re.search(r'\\[^"]', text) else {}
-    )
+    if '"' not in text:
+        is_quoted = _SINGLE_QUOTED.search(text) and not _APOSTROPHE.search(text)
+        return {"quotechar": "'"} if is_quoted else {}
+    return {"escapechar": "\\"} if _ESCAPED_QUOTE.search(text) and not _OTHER_BACKSLASH.search(text) else {}
 
 
 def _split(lines: Sequence[str], sep: str, quoting: Mapping[str, Any]) -> list[Row]:

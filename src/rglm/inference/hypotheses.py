@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,15 +11,14 @@ import pandas as pd
 from scipy import special
 
 from rglm.arrays import Array
-from rglm.errors import ArgumentError, as_numbers, choose, listing, suggestion
+from rglm.errors import ArgumentError, as_numbers, choose, listing
 from rglm.fit import Fit, check_fit
 from rglm.inference.likelihood import as_coefficients
+from rglm.inference.restrictions import linear_function, restrictions, spelt
 from rglm.inference.results import Test
 from rglm.inference.wald import Covariance, covariance, positions_of, residual_df, wald_columns, wald_limits
 from rglm.printing.numbers import format_number
 from rglm.printing.tables import TestTable
-
-_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 
 
 def wald_test(fit: Fit, hypothesis: Any, rhs: Any = None, *, vcov: Covariance = None, test: str = "Chisq") -> Test:
@@ -33,7 +31,7 @@ def wald_test(fit: Fit, hypothesis: Any, rhs: Any = None, *, vcov: Covariance = 
         vcov: A covariance matrix, or a function of the fit that gives one.
         test: `"Chisq"` or `"F"`.
     """
-    functions, targets = _restrictions(check_fit(fit), hypothesis, rhs)
+    functions, targets = restrictions(check_fit(fit), hypothesis, rhs)
     estimates, variance = _combined(fit, functions, vcov)
     if not np.isfinite(estimates).all():
         raise ArgumentError(
@@ -50,9 +48,7 @@ def wald_test(fit: Fit, hypothesis: Any, rhs: Any = None, *, vcov: Covariance = 
         p_value = float(special.fdtrc(df, fit.df_residual, statistic))
     else:
         name, p_value = "Chisq", float(special.chdtrc(df, statistic))
-    equations = [
-        f"{_spelt(fit, row)} = {format_number(target)}" for row, target in zip(functions, targets, strict=True)
-    ]
+    equations = [f"{spelt(fit, row)} = {format_number(target)}" for row, target in zip(functions, targets, strict=True)]
     heading = "\n".join(
         ["\nLinear hypothesis test:", *equations, "", "Model 1: restricted model", f"Model 2: {fit.formula}", ""]
     )
@@ -73,14 +69,15 @@ def lincom(
     """Estimate a combination such as `{"lwt": 10, "smoke": 1}` or `"10*lwt + smoke"`, as one row of `tidy`."""
     function, constant = np.zeros(len(check_fit(fit).estimates)), 0.0
     if isinstance(combination, str):
-        function, constant = _linear(fit, combination)
+        function, constant = linear_function(fit, combination)
     elif not hasattr(combination, "keys"):
         function = as_coefficients(combination, fit.design.names, "The combination")
     else:
-        function[positions_of(fit, list(combination.keys()))] = [combination[name] for name in combination.keys()]  # noqa: SIM118
+        amounts = dict(combination.items())
+        function[positions_of(fit, list(amounts))] = as_numbers("The combination", list(amounts.values()))
     estimate, variance = _combined(fit, function[None], vcov)
     error = np.where(np.isfinite(estimate), _errors(variance), np.nan)
-    term = combination if isinstance(combination, str) else _spelt(fit, function)
+    term = combination if isinstance(combination, str) else spelt(fit, function)
     columns = wald_columns(estimate + constant, error, residual_df(fit))
     return tidy_table([term], columns, wald_limits(estimate + constant, error, level), exponentiate)
 
@@ -120,62 +117,3 @@ def _combined(fit: Fit, functions: Array, given: Covariance) -> tuple[Array, Arr
         return estimates, root @ root.T * fit.dispersion
     used = functions.any(axis=0) & ~solution.aliased
     return estimates, functions[:, used] @ covariance(fit, given)[np.ix_(used, used)] @ functions[:, used].T
-
-
-def _restrictions(fit: Fit, hypothesis: Any, rhs: Any) -> tuple[Array, Array]:
-    width = len(fit.estimates)
-    items = [hypothesis] if isinstance(hypothesis, str) or not hasattr(hypothesis, "__len__") else hypothesis
-    if not isinstance(items, pd.DataFrame) and len(items) and all(isinstance(item, str) for item in items):
-        rows = [row for item in items for row in _from_text(fit, item)]
-        functions, targets = np.array([row for row, _ in rows]).reshape(-1, width), np.array([t for _, t in rows])
-    elif isinstance(items, pd.DataFrame) and not isinstance(items.columns, pd.RangeIndex):
-        functions, targets = np.zeros((len(items), width)), np.zeros(len(items))
-        functions[:, positions_of(fit, list(items.columns))] = items
-    else:
-        functions = np.atleast_2d(as_numbers("A hypothesis matrix", items))
-        targets = np.zeros(len(functions))
-    if functions.shape[1] != width or not len(functions):
-        raise ArgumentError(f"The hypothesis needs a column for each of the {width} coefficients, or their names.")
-    if rhs is not None and np.size(rhs) not in (1, len(functions)):
-        raise ArgumentError(f"rhs has {np.size(rhs)} values, but there are {len(functions)} restrictions.")
-    return functions, targets if rhs is None else targets + as_numbers("rhs", rhs).ravel()
-
-
-def _from_text(fit: Fit, text: str) -> list[tuple[Array, float]]:
-    design = fit.design
-    if text in design.terms.labels and text not in design.names:
-        columns = (design.assign == design.terms.labels.index(text)) & ~fit.solution.aliased
-        return [(row, 0.0) for row in np.eye(len(columns))[columns]]
-    function, constant = _linear(fit, text, allows_equals=True)
-    return [(function, -constant + 0.0)]
-
-
-def _linear(fit: Fit, text: str, allows_equals: bool = False) -> tuple[Array, float]:
-    """Read `2*a - b = 1` as left less right. Names may hold any character, so the longest known one is taken."""
-    names = list(fit.design.names)
-    known = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
-    ends = r"\s*(?=[-+=]|$)"
-    piece = re.compile(rf"\s*(==?)?\s*([-+]?)\s*(?:({_NUMBER})\s*\*?\s*)??(?:({known})(?:\s*\*\s*({_NUMBER}))?)?{ends}")
-    function, constant, side, position = np.zeros(len(names)), 0.0, 1, 0
-    while position < len(text):
-        found = piece.match(text, position)
-        if not found or not (found[3] or found[4]) or (found[1] and (side < 0 or not allows_equals)):
-            word = re.split(r"\s*[-+=*]\s*", text[position:].lstrip("=+-* 0123456789."))[0]
-            raise ArgumentError(f"Cannot read '{text}' as coefficients and numbers. {suggestion(word, names)}")
-        side = -1 if found[1] else side
-        amount = side * (-1 if found[2] == "-" else 1) * float(found[3] or 1) * float(found[5] or 1)
-        if found[4]:
-            function[names.index(found[4])] += amount
-        else:
-            constant += amount
-        position = found.end()
-    return function, constant
-
-
-def _spelt(fit: Fit, function: Array) -> str:
-    parts = [
-        f"{'-' if amount < 0 else '+'} {'' if abs(amount) == 1 else format_number(abs(amount)) + ' '}{name}"
-        for name, amount in zip(fit.design.names, function, strict=True)
-        if amount
-    ]
-    return " ".join(parts).removeprefix("+ ")

@@ -75,7 +75,7 @@ class Maximiser:
         used, edges = first.run.iterations, self.likelihood.family.edges
         start = min(starts, key=lambda point: point.objective)
         most = min(self.control.maxit - used, R_MAXIT if edges else self.control.maxit)
-        careful = self._finish(self.descend(replace(self.likelihood, is_observed=True), start.theta, used, most))
+        careful = self._by_newton(start.theta, used, most)
         if edges and neutral and not careful.is_maximum:
             careful = self._along_barriers(neutral, used)
         elif not edges and not careful.run.converged and careful.run.iterations < self.control.maxit:
@@ -87,10 +87,7 @@ class Maximiser:
         for _ in range(self.control.maxit):
             if not (estimate.is_running and estimate.is_maximum) or estimate.on_boundary:
                 return estimate
-            newton = replace(self.likelihood, is_observed=True)
-            estimate = self._finish(
-                self.descend(newton, estimate.point.theta, estimate.run.iterations, self.control.maxit)
-            )
+            estimate = self._by_newton(estimate.point.theta, estimate.run.iterations, self.control.maxit)
         return Estimate(replace(estimate.run, converged=False))
 
     def descend(self, likelihood: Likelihood, theta: Array, used: int, most: int) -> Run:
@@ -99,20 +96,19 @@ class Maximiser:
         while True:  # where the deviance has units, the standard errors shrink with it
             unit = self._unit(here)
             negligible = max(1e-12 * unit, 0.01 * likelihood.barrier, 1e-28 * self._magnitude)
-            rounding = 1e-13 * abs(here.objective) + 1e-15 * np.sqrt(abs(here.deviance) * self._magnitude)
-            rule = CarefulRule(
-                negligible, rounding + 1e-15 * self._magnitude * (not likelihood.family.is_least_squares)
-            )
+            rule = CarefulRule(negligible, self._rounding(here))
             run = iterate(likelihood, here, rule, limit - used, self._trace_from(used))
             here, used = run.point, used + run.iterations
             if not run.converged or self._unit(here) >= 0.1 * unit:
                 return replace(run, iterations=used)
 
+    def _by_newton(self, theta: Array, used: int, most: int) -> Estimate:
+        return self._finish(self.descend(replace(self.likelihood, is_observed=True), theta, used, most))
+
     def _after_damping(self, start: Point, used: int) -> Estimate:
         """Where the likelihood is nearly straight Newton's steps are astronomical. Damped ones get near enough."""
         near = self.descend(replace(self.likelihood, is_damped=True), start.theta, used, self.control.maxit)
-        newton = replace(self.likelihood, is_observed=True)
-        return self._finish(self.descend(newton, near.point.theta, near.iterations, self.control.maxit))
+        return self._by_newton(near.point.theta, near.iterations, self.control.maxit)
 
     def _along_barriers(self, start: Point, used: int) -> Estimate:
         """A fading barrier leads to the maximum even where that lies on an edge."""
@@ -169,6 +165,12 @@ class Maximiser:
         if not self._has_units:
             return self.likelihood.family.dispersion or 1.0
         return max(point.deviance, 0.0) / max(self.totals.rows - len(point.theta), 1)
+
+    def _rounding(self, point: Point) -> float:
+        """A generous bound on the objective's rounding. In a sum of squares, only the residuals are rounded."""
+        of_residuals = np.sqrt(abs(point.deviance) * self._magnitude)
+        of_terms = 0 if self.likelihood.family.is_least_squares else self._magnitude
+        return 1e-13 * abs(point.objective) + 1e-15 * (of_residuals + of_terms)
 
     @cached_property
     def _has_units(self) -> bool:

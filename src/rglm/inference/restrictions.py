@@ -1,0 +1,76 @@
+"""Linear functions of the coefficients, from the ways in which users write them, and back to text."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rglm.arrays import Array
+from rglm.errors import ArgumentError, as_numbers, suggestion
+from rglm.fit import Fit
+from rglm.inference.wald import positions_of
+from rglm.printing.numbers import format_number
+
+_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+
+
+def restrictions(fit: Fit, hypothesis: Any, rhs: Any) -> tuple[Array, Array]:
+    width = len(fit.estimates)
+    items = [hypothesis] if isinstance(hypothesis, str) or not hasattr(hypothesis, "__len__") else hypothesis
+    if not isinstance(items, pd.DataFrame) and len(items) and all(isinstance(item, str) for item in items):
+        rows = [row for item in items for row in _from_text(fit, item)]
+        functions, targets = np.array([row for row, _ in rows]).reshape(-1, width), np.array([t for _, t in rows])
+    elif isinstance(items, pd.DataFrame) and not isinstance(items.columns, pd.RangeIndex):
+        functions, targets = np.zeros((len(items), width)), np.zeros(len(items))
+        functions[:, positions_of(fit, list(items.columns))] = items
+    else:
+        functions = np.atleast_2d(as_numbers("A hypothesis matrix", items))
+        targets = np.zeros(len(functions))
+    if functions.shape[1] != width or not len(functions):
+        raise ArgumentError(f"The hypothesis needs a column for each of the {width} coefficients, or their names.")
+    if rhs is not None and np.size(rhs) not in (1, len(functions)):
+        raise ArgumentError(f"rhs has {np.size(rhs)} values, but there are {len(functions)} restrictions.")
+    return functions, targets if rhs is None else targets + as_numbers("rhs", rhs).ravel()
+
+
+def _from_text(fit: Fit, text: str) -> list[tuple[Array, float]]:
+    design = fit.design
+    if text in design.terms.labels and text not in design.names:
+        columns = (design.assign == design.terms.labels.index(text)) & ~fit.solution.aliased
+        return [(row, 0.0) for row in np.eye(len(columns))[columns]]
+    function, constant = linear_function(fit, text, allows_equals=True)
+    return [(function, -constant + 0.0)]
+
+
+def linear_function(fit: Fit, text: str, allows_equals: bool = False) -> tuple[Array, float]:
+    """Read `2*a - b = 1` as left less right. Names may hold any character, so the longest known one is taken."""
+    names = list(fit.design.names)
+    known = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    ends = r"\s*(?=[-+=]|$)"
+    piece = re.compile(rf"\s*(==?)?\s*([-+]?)\s*(?:({_NUMBER})\s*\*?\s*)??(?:({known})(?:\s*\*\s*({_NUMBER}))?)?{ends}")
+    function, constant, side, position = np.zeros(len(names)), 0.0, 1, 0
+    while position < len(text):
+        found = piece.match(text, position)
+        if not found or not (found[3] or found[4]) or (found[1] and (side < 0 or not allows_equals)):
+            word = re.split(r"\s*[-+=*]\s*", text[position:].lstrip("=+-* 0123456789."))[0]
+            raise ArgumentError(f"Cannot read '{text}' as coefficients and numbers. {suggestion(word, names)}")
+        side = -1 if found[1] else side
+        amount = side * (-1 if found[2] == "-" else 1) * float(found[3] or 1) * float(found[5] or 1)
+        if found[4]:
+            function[names.index(found[4])] += amount
+        else:
+            constant += amount
+        position = found.end()
+    return function, constant
+
+
+def spelt(fit: Fit, function: Array) -> str:
+    parts = [
+        f"{'-' if amount < 0 else '+'} {'' if abs(amount) == 1 else format_number(abs(amount)) + ' '}{name}"
+        for name, amount in zip(fit.design.names, function, strict=True)
+        if amount
+    ]
+    return " ".join(parts).removeprefix("+ ")
