@@ -1,5 +1,9 @@
 """R's glm() for Python: R's formulas, R's digits and R's printed output."""
 
+# First, because they load measurably more slowly from deep inside a chain of imports.
+import pandas as _pandas  # noqa: F401, I001
+import formulaic as _formulaic  # noqa: F401
+
 from rglm.errors import (
     ArgumentError,
     BoundaryWarning,
