@@ -72,6 +72,10 @@ def qt(p: Any, df: Any, *, lower_tail: bool = True) -> Any:
 def pf(q: Any, df1: Any, df2: Any, *, lower_tail: bool = True) -> Any:
     """The F distribution function."""
     # At 1e15 degrees of freedom the distribution is its limit, which SciPy does not take at infinity.
-    return (special.fdtr if lower_tail else special.fdtrc)(
-        np.minimum(df1, 1e15), np.minimum(df2, 1e15), np.maximum(q, 0)
-    )
+    a, b = np.minimum(df1, 1e15) / 2, np.minimum(df2, 1e15) / 2
+    with np.errstate(all="ignore"):
+        odds = np.maximum(q, 0) * a / b
+        share, rest = 1 / (1 + 1 / odds), 1 / (1 + odds)
+    # Whichever is smaller keeps its digits. SciPy 1.15's own F functions lose them at large degrees of freedom.
+    tail, other = (special.betainc, special.betaincc) if lower_tail else (special.betaincc, special.betainc)
+    return np.where(share < rest, tail(a, b, share), other(b, a, rest)) + 0 * share  # the sum restores labels
