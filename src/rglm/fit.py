@@ -99,14 +99,8 @@ class Fit:
             mu = mean if has_intercept else family.link.linkinv(block.eta(np.zeros(block.layout.width)))
             if np.isinf(mu).any() and math.isfinite(family.mu_range[0]):  # as with the inverse link at 0
                 return math.nan
-            return float(
-                np.dot(
-                    block.prior_weights,
-                    np.where(
-                        block.y == mu, 0, np.nan_to_num(family.unit_deviance(block.y, mu), nan=np.inf, posinf=np.inf)
-                    ),
-                )
-            )
+            deviances = np.nan_to_num(family.unit_deviance(block.y, mu), nan=np.inf, posinf=np.inf)
+            return float(np.dot(block.prior_weights, np.where(block.y == mu, 0, deviances)))
 
         return self.counted_rows.reduce(of_block)
 

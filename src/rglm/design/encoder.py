@@ -14,7 +14,7 @@ from rglm.design.grouping import Product
 from rglm.design.model_frame import Rows
 from rglm.design.plan import Plan
 from rglm.design.response import Response
-from rglm.design.values import Factor, Matrix, Vector, numbers
+from rglm.design.values import Factor, Matrix, Vector, columns_in
 
 Span = slice | Array
 _BLOCK_ENTRIES = 350_000  # a block of about 3 MB stays in cache through a pass
@@ -33,7 +33,7 @@ class Encoder:
         self.plan, self.rows, self.response, self.offset = plan, rows, response, offset
         self.factors = {place: value for place, value in enumerate(values) if isinstance(value, Factor)}
         self.numbers = {
-            place: _columns(value)
+            place: columns_in(value)
             for place, value in enumerate(values)
             if value is not None and place not in self.factors
         }
@@ -108,12 +108,3 @@ class Encoder:
         for factor in reversed(faster):
             cells = np.multiply(cells, len(factor.levels), dtype=np.int32) + factor.codes[rows]
         return cells
-
-
-def _columns(value: Vector | Matrix) -> Array:
-    """Integers stay as they are until a block takes its share, which saves a copy of the whole column."""
-    return (
-        value.columns
-        if isinstance(value, Matrix)
-        else (value if isinstance(value, np.ndarray) else numbers(value))[None]
-    )

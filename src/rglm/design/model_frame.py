@@ -16,7 +16,7 @@ from rglm.design.interpreter import MANY_ROWS, Scope
 from rglm.design.recipe import Recipe
 from rglm.design.syntax import Literal, Name, Node, names_in
 from rglm.design.table import Table
-from rglm.design.values import Factor, Logical, Matrix, Vector, missing_in, numbers
+from rglm.design.values import Factor, Logical, Matrix, Vector, columns_in, missing_in
 from rglm.errors import DataError
 from rglm.threads import ordered_map
 
@@ -114,9 +114,9 @@ def _may_have_gaps(value: Vector | Matrix) -> bool:
     """One sum of squares shows that a column has no missing, infinite or unworkable value."""
     if isinstance(value, Factor):
         return bool(value.codes.min(initial=0) < 0)
-    values = value.columns if isinstance(value, Matrix) else value if isinstance(value, np.ndarray) else numbers(value)
-    flat = values.ravel("K") if values.ndim > 1 else values
-    return values.dtype.kind == "f" and not _SMALLEST**2 < float(np.dot(flat, flat)) < _LARGEST**2
+    columns = columns_in(value)
+    flat = columns[0] if len(columns) == 1 else columns.ravel("K")
+    return flat.dtype.kind == "f" and not _SMALLEST**2 < float(np.dot(flat, flat)) < _LARGEST**2
 
 
 def _made_missing(node: Node, value: Vector | Matrix, missing: Array, scope: Scope) -> int:
@@ -132,7 +132,7 @@ def _made_missing(node: Node, value: Vector | Matrix, missing: Array, scope: Sco
 def _refuse_extreme(label: str, value: Vector | Matrix, kept: Array, scope: Scope) -> None:
     if isinstance(value, Factor) or not kept.any():
         return
-    for column in value.columns if isinstance(value, Matrix) else [numbers(value)]:
+    for column in columns_in(value):
         row = int(np.argmax(np.where(kept, np.abs(column), -1)))
         largest, place = column[row], f"row {scope.table.index[row]}"
         if math.isinf(largest):

@@ -10,7 +10,7 @@ import pandas as pd
 
 from rglm.design.columns import from_python, to_python
 from rglm.design.memory import Learner
-from rglm.design.values import Factor, Matrix, Value, Vector, numbers, vector
+from rglm.design.values import Factor, Matrix, Value, Vector, columns_in, numbers, vector
 from rglm.errors import FormulaError
 
 
@@ -62,13 +62,7 @@ def _is_row_wise(on: Callable[[slice], Vector | Matrix], whole: Vector | Matrix,
         return True
     places = {0, count // 2, count - 1}
     for column in columns:
-        ranks = (
-            column.codes
-            if isinstance(column, Factor)
-            else column.columns[0]
-            if isinstance(column, Matrix)
-            else numbers(column)
-        )
+        ranks = column.codes if isinstance(column, Factor) else columns_in(column)[0]
         places |= {int(np.argmin(ranks)), int(np.nan_to_num(ranks).argmin()), int(np.nan_to_num(ranks).argmax())}
     samples = [slice(place, place + 1) for place in places] + [slice(count // 3, count // 3 + 50)]
     try:

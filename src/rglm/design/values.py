@@ -138,6 +138,13 @@ def numbers(value: Value) -> Array:
     raise FormulaError("a vector of numbers is needed here.")
 
 
+def columns_in(value: Value) -> Array:
+    """One row of the result for each numeric column. Integers stay as they are, which saves a copy."""
+    if isinstance(value, Matrix):
+        return value.columns
+    return (value if isinstance(value, np.ndarray) else numbers(value))[None]
+
+
 def truth_of(value: Value) -> Array:
     if isinstance(value, Logical):
         return value.truth

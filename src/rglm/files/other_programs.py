@@ -33,20 +33,22 @@ def read_workbook(file: Path, sheet: str | None, skip: int | None, text: Collect
 
 def read_stata(file: Path) -> pd.DataFrame:
     """A number with a label for only some values, such as 99 for "refused", stays a number."""
-    table, codes = pd.read_stata(file, order_categoricals=False), pd.read_stata(file, convert_categoricals=False)
+    table, unlabelled = pd.read_stata(file, order_categoricals=False), []
     for name, column in table.items():
         if not isinstance(column.dtype, pd.CategoricalDtype):
             table[name] = column.mask(column == "") if column.dtype.kind == "O" else column
-        elif len(labels := [value for value in column.cat.categories if isinstance(value, str)]) < len(
-            column.cat.categories
-        ):
-            table[name] = codes[name]
+            continue
+        labels = [value for value in column.cat.categories if isinstance(value, str)]
+        if len(labels) < len(column.cat.categories):
+            unlabelled.append(name)
             if labels:
                 warn(
                     f"'{name}' has labels for only some values ({listing(labels)}), so it is read as numbers. "
                     "If those are codes for missing values, replace them.",
                     DataWarning,
                 )
+    if unlabelled:
+        table[unlabelled] = pd.read_stata(file, convert_categoricals=False)[unlabelled]
     return table
 
 

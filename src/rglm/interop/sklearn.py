@@ -25,12 +25,18 @@ from sklearn.utils.validation import check_is_fitted  # noqa: E402
 
 
 class _FormulaEstimator(BaseEstimator):
-    formula: str
-    family: FamilyLike
-    offset: str | None
-    contrasts: Mapping[str, Any] | None
-    method: str | None
-    names: Mapping[str, Any] | None
+    def __init__(
+        self,
+        formula: str = "~ .",
+        family: FamilyLike = "gaussian",
+        *,
+        offset: str | None = None,
+        contrasts: Mapping[str, Any] | None = None,
+        method: str | None = None,
+        names: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.formula, self.family, self.offset = formula, family, offset
+        self.contrasts, self.method, self.names = contrasts, method, names
 
     def _fit(self, X: Any, y: Any, sample_weight: Any) -> GLM:
         table, (response, terms) = _table(X), parse_formula(self.formula)
@@ -87,19 +93,6 @@ class GLMRegressor(RegressorMixin, _FormulaEstimator):
         names: Constants and functions that the formula may use.
     """
 
-    def __init__(
-        self,
-        formula: str = "~ .",
-        family: FamilyLike = "gaussian",
-        *,
-        offset: str | None = None,
-        contrasts: Mapping[str, Any] | None = None,
-        method: str | None = None,
-        names: Mapping[str, Any] | None = None,
-    ) -> None:
-        self.formula, self.family, self.offset = formula, family, offset
-        self.contrasts, self.method, self.names = contrasts, method, names
-
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         self._fit(X, y, sample_weight)
         return self
@@ -121,8 +114,8 @@ class GLMClassifier(ClassifierMixin, _FormulaEstimator):
         method: str | None = None,
         names: Mapping[str, Any] | None = None,
     ) -> None:
-        self.formula, self.family, self.offset = formula, family, offset
-        self.contrasts, self.method, self.names = contrasts, method, names
+        # The signature is repeated because scikit-learn reads the parameters and their defaults from it.
+        super().__init__(formula, family, offset=offset, contrasts=contrasts, method=method, names=names)
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         if y is not None:

@@ -80,7 +80,7 @@ class _Reader:
         self.design, self.scale, self.terms = design, scale, design.terms
         self.variables: dict[int, Variable] = {p: v for p, v in enumerate(design.variables) if v}
         self.codings = contrasted(self.terms, [bool(v and v.contrast) for v in design.variables])
-        columns = design.recipe.bindings.columns
+        columns, self.dates = design.recipe.bindings.columns, set(design.columns_of("dates"))
         self.inputs = {p: set(names_in(self.terms.variables[p])) & columns for p in self.variables}
 
     def sentence(self, column: Column, numbers: tuple[float, float, float]) -> str:
@@ -163,7 +163,7 @@ class _Reader:
         label, levels, contrast, _ = self.variables[place]
         if contrast is None:
             step = _step_in(node := self.terms.variables[place])
-            if isinstance(node, Name) and node.key in self.design.columns_of("dates"):
+            if isinstance(node, Name) and node.key in self.dates:
                 step = f"{'one-second' if self.design.type_of(node.key).unit == 1 else 'one-day'} increase in {label}"
             return _Effect(f"each {step}", f"a {step}")
         mean = f"equally weighted average{self.scale.averaging}"
