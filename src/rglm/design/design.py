@@ -57,6 +57,7 @@ class Design:
     gaps: Counter[str] = field(default_factory=Counter)  # the variables whose missing values dropped rows
     labels_left_out: frozenset[str] = frozenset()
     warnings: tuple[str, ...] = ()
+    new_weights: Node | None = None  # new rows have none unless they are asked for
 
     @property
     def terms(self) -> Terms:
@@ -105,7 +106,9 @@ class Design:
         if rows == "new":
             nodes = recipe.predictors
             nodes += [recipe.terms.response] if family and recipe.terms.response else []
-            recipe = replace(recipe, arguments={k: v for k, v in recipe.arguments.items() if k == "offset"})
+            nodes += [self.new_weights] if self.new_weights else []
+            arguments = {"offset": recipe.arguments.get("offset"), "weights": self.new_weights}
+            recipe = replace(recipe, arguments={name: node for name, node in arguments.items() if node})
         with numerics():
             return _encoder(recipe, model_frame(recipe, scope, nodes), self.variables, self.plan, family, scope.state)
 

@@ -7,8 +7,10 @@ from typing import Any, Literal, overload
 import numpy as np
 import pandas as pd
 
-from rglm.arguments import public
+from rglm.arguments import public, refuse_idle
 from rglm.errors import choose
+from rglm.families.working import working
+from rglm.inference.outcomes import Outcomes, predicted, valid_means
 from rglm.inference.predict import predict
 from rglm.model.fit import Fit
 from rglm.model.protocols import Residuals
@@ -43,20 +45,41 @@ def coef(fit: Any) -> pd.Series | pd.DataFrame:
 
 
 @public
-def deviance(fit: Result) -> float:
+def deviance(fit: Result, newdata: Any = None, *, weights: Any = None, offset: Any = None) -> float:
     """The residual deviance, which for `lm` is the residual sum of squares. In R: `deviance`.
 
     Args:
         fit: A fitted model.
+        newdata: Other rows, with their response, to give the deviance of their predictions.
+        weights: The new rows' weights, as an R expression, as values, or 1 to count each row once. The default is
+            the fit's expression.
+        offset: The new rows' offset, if the fit's was given as values.
 
     Returns:
-        The deviance.
+        The deviance, summed over the rows. It is infinite if the model calls a new response impossible.
 
     Examples:
         >>> round(deviance(fit), 2)
         215.01
+        >>> round(deviance(update(fit, data=births[::2]), births[1::2]), 2)
+        109.11
     """
-    return model_of(fit).deviance
+    model = model_of(fit)
+    if newdata is None:
+        refuse_idle("without newdata", weights=weights is not None, offset=offset is not None)
+        return model.deviance
+    family, what = model.family, "The deviance"
+
+    def of_rows(rows: Outcomes) -> float:
+        mu = valid_means(family, rows.mu, what)
+        deviances = working(family, rows.y, rows.eta).deviance
+        if not np.isfinite(deviances.sum() + rows.eta.sum()):  # a prediction that is certain is right or impossible
+            certain = np.isinf(rows.eta) | np.isin(mu, family.mu_range) & np.isnan(deviances)
+            limits = np.clip(family.linkinv(rows.eta[certain]), *family.mu_range)
+            deviances[certain] = np.where(rows.y[certain] == limits, 0, np.inf)
+        return float(rows.weights @ deviances)
+
+    return max(predicted(model, newdata, what, weights, offset).sum(of_rows), 0.0)
 
 
 @public
@@ -132,12 +155,14 @@ def fitted(fit: Result) -> pd.Series:
 def residuals(fit: Result, type: Literal["partial"]) -> pd.DataFrame: ...
 @overload
 def residuals(fit: Result, type: str | None = None) -> pd.Series: ...
-@public
+@overload
+def residuals(fit: Any, *values: Any, **named: Any) -> Any: ...
+@generic
 def residuals(fit: Result, type: str | None = None) -> pd.Series | pd.DataFrame:
     """The residuals. In R: `residuals`.
 
     Args:
-        fit: A fitted model.
+        fit: A fitted model, or the result of `simulateResiduals`.
         type: `"deviance"`, `"pearson"`, `"working"`, `"response"` or `"partial"`. As in R, the default is
             `"response"` for `lm` and `"deviance"` for `glm`.
 

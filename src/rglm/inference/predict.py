@@ -150,14 +150,22 @@ def with_dispersion(coefficients: Coefficients, dispersion: float | None) -> Coe
 
 
 def rows_to_predict(
-    model: Model, newdata: Any, with_response: bool = False, offset: Any = None, new_levels: str = "error"
+    model: Model,
+    newdata: Any,
+    with_response: bool = False,
+    offset: Any = None,
+    new_levels: str = "error",
+    weights: Any = None,
 ) -> tuple[RowSource, Eta]:
     """The rows, and how to get their linear predictor."""
     coefficients, new_levels = model.coefficients, choose("new_levels", new_levels, ("error", "nan"))
     if newdata is None:
-        refuse_idle("without newdata", offset=offset is not None, new_levels=new_levels != "error")
+        refuse_idle(
+            "without newdata", offset=offset is not None, weights=weights is not None, new_levels=new_levels != "error"
+        )
         return fit_of(model, "This", Fit, "newdata=").source, partial(coefficients.eta, is_new=False)
-    source = open_new(model.design, newdata, model.family if with_response else None, offset, new_levels == "nan")
+    family = model.family if with_response else None
+    source = open_new(model.design, newdata, family, offset, new_levels == "nan", weights)
     if coefficients.rank < len(coefficients.names) and (
         lost := source.reduce(lambda block: np.count_nonzero(np.isnan(coefficients.eta(block))))
     ):

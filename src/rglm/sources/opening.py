@@ -14,11 +14,14 @@ from rglm.blocks.block import Block
 from rglm.data.columns import is_scalar
 from rglm.data.table import Table, as_table
 from rglm.design.design import Design, learn_design
+from rglm.design.new_weights import weighing
 from rglm.design.recipe import PER_ROW_ARGUMENTS, Recipe, make_recipe, with_values
 from rglm.design.terms import Terms, terms_of
 from rglm.errors import ArgumentError, DataWarning, warn
 from rglm.families.family import Family
+from rglm.rlang.parser import parse_expression
 from rglm.rlang.state import State
+from rglm.rlang.syntax import Node
 from rglm.sources.memory import MemorySource
 
 if TYPE_CHECKING:
@@ -90,9 +93,14 @@ def _as_columns(frame: Any, per_row: Mapping[str, Any]) -> tuple[Any, dict[str, 
 
 
 def open_new(
-    design: Design, data: Any, family: Family | None = None, offset: Any = None, skips_unseen: bool = False
+    design: Design,
+    data: Any,
+    family: Family | None = None,
+    offset: Any = None,
+    skips_unseen: bool = False,
+    weights: Any = None,
 ) -> RowSource:
-    """Hold new rows. Their response is read only if there is a family to read it for."""
+    """Hold new rows. Their response is read only if there is a family to read it for, and so are any `weights`."""
     hidden, own = PER_ROW_ARGUMENTS["offset"], design.recipe.arguments.get("offset")
     was_values = own is not None and own.text == hidden.text
     if was_values and offset is None:
@@ -105,7 +113,8 @@ def open_new(
     if is_dask(data):
         from rglm.sources.partitions import PartitionedSource, Partitions
 
-        frame = _as_columns(data, {"offset": offset})[0]
+        frame, settled = _as_columns(data, {"offset": offset, "weights": weights})
+        design = _weighted(design, outline(frame), settled["weights"])[0]
         if was_values and not is_dask(offset):
             if not is_scalar(offset) or isinstance(offset, str):
                 raise ArgumentError("With a Dask frame, give offset as a number or as a Dask Series.")
@@ -113,10 +122,20 @@ def open_new(
         return PartitionedSource.of(Partitions.of(frame), design, family, "new", skips_unseen)
     table = as_table(data, recycles=True)
     table = with_values(table, hidden, offset, "offset") if was_values else table
+    design, table = _weighted(design, table, weights)
     encoder = design.encode(table, family, "new", skips_unseen)
     for message in encoder.undefined:
         warn(message, DataWarning)
     return MemorySource.of(encoder, design.layout, keep=False)
+
+
+def _weighted(design: Design, table: Table, weights: Any) -> tuple[Design, Table]:
+    if weights is None:
+        return design, table
+    if isinstance(weights, str | Node):
+        return weighing(design, table, parse_expression(weights) if isinstance(weights, str) else weights)
+    hidden = PER_ROW_ARGUMENTS["weights"]
+    return weighing(design, with_values(table, hidden, weights, "weights"), hidden)
 
 
 def per_row(

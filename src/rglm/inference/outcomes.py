@@ -1,0 +1,130 @@
+"""Responses beside their predictions, in the fit's own rows or in new ones. Every measure of prediction starts here."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rglm.arrays import Array
+from rglm.blocks.block import Block
+from rglm.blocks.source import add_each
+from rglm.data.columns import is_scalar
+from rglm.data.table import as_table
+from rglm.design.model_frame import Rows
+from rglm.design.new_weights import own_weights
+from rglm.errors import ArgumentError, DataError, DataWarning, warn
+from rglm.families.family import Family
+from rglm.families.links import LINKS
+from rglm.inference.predict import rows_to_predict
+from rglm.model.model import Model
+from rglm.solver.totals import without_weightless
+from rglm.sources.memory import MemorySource
+from rglm.sources.opening import RowSource, is_dask, outline
+
+_EDGE = 1e-10  # a mean on the boundary can round to this far beyond it
+
+
+class Outcomes(NamedTuple):
+    """Of the rows that count. `eta` is infinite where it has no finite estimate, and `mu` is what `predict` gives."""
+
+    y: Array
+    weights: Array
+    mu: Array
+    eta: Array
+    log_exposure: Array
+
+
+class Predicted(NamedTuple):
+    """Some rows, and the way from a block of them to its outcomes. `what` is the measure's name, for messages."""
+
+    source: RowSource
+    of_block: Callable[[Block], Outcomes]
+    what: str
+
+    def sum(self, function: Callable[[Outcomes], Any]) -> Any:
+        of_block = self.of_block
+        return self.source.reduce(lambda block: function(of_block(block)))
+
+    @property
+    def in_memory(self) -> MemorySource:
+        if not isinstance(self.source, MemorySource):
+            raise ArgumentError(
+                f"{self.what} must sort all the rows, which a Dask frame does not allow. Use a sample in memory."
+            )
+        return self.source
+
+    @property
+    def counted(self) -> Rows:
+        """Those that `collect` has values for."""
+        rows, places = self.in_memory.rows, self.in_memory.counted_rows()
+        return rows if places is None else replace(rows, kept=rows.of(np.arange(len(rows.table)))[places])
+
+    def collect(self, function: Callable[[Outcomes], Sequence[Array] | Array]) -> Array:
+        return self.in_memory.collect(lambda block: np.array(function(self.of_block(block))))
+
+
+def predicted(model: Model, newdata: Any, what: str, weights: Any = None, offset: Any = None) -> Predicted:
+    """Without `weights`, new rows have those that the fit's expression gives them. With 1, each counts once."""
+    if newdata is not None:
+        newdata = newdata if is_dask(newdata) else as_table(newdata, recycles=True)
+        weights = own_weights(model.design, outline(newdata)) if weights is None else _unless_one(weights)
+    source, eta_of = rows_to_predict(model, newdata, True, offset, weights=weights)
+    family, coefficients = model.family, model.coefficients
+    if newdata is not None:
+        _check_rows(source, what)
+
+    def of_block(block: Block) -> Outcomes:
+        block = without_weightless(block)
+        eta = eta_of(block)
+        if np.isnan(eta).any():
+            raise DataError(
+                f"{what} needs a prediction for every row, but some depend on an aliased column. "
+                "Drop those rows, or the term that is aliased."
+            )
+        mu = coefficients.mean(family, eta)
+        if coefficients.is_separated:
+            eta = np.where(coefficients.diverges(block), np.copysign(np.inf, eta), eta)
+        log_exposure = block.offset if block.offset is not None and is_rate(family) else np.zeros(len(block))
+        return Outcomes(block.y, block.prior_weights, mu, eta, log_exposure)
+
+    return Predicted(source, of_block, what)
+
+
+def _unless_one(weights: Any) -> Any:
+    if isinstance(weights, str) or not is_scalar(weights):
+        return weights
+    if weights != 1:
+        raise ArgumentError(f"weights must be an R expression, a value for each row, or 1, but it is {weights!r}.")
+    return None
+
+
+def _check_rows(source: RowSource, what: str) -> None:
+    complete, incomplete = source.fold(lambda part: (len(part.rows), len(part.data) - len(part.rows)), add_each)
+    if not complete:
+        raise DataError(f"{what} needs a new row that has no missing value, and there is none.")
+    if incomplete:
+        warn(f"{what} leaves out the {incomplete} new rows that have missing values.", DataWarning)
+
+
+def is_rate(family: Family) -> bool:
+    """Whether an offset is the log of an exposure. Otherwise it is just a part of the prediction."""
+    return family.link.linkfun is LINKS["log"].linkfun and not family.is_proportion
+
+
+def valid_means(family: Family, mu: Array, what: str) -> Array:
+    """A link such as the identity keeps only the fitted rows within the range."""
+    low, high = family.mu_range
+    if not (is_valid := (low - _EDGE <= mu) & (mu <= high + _EDGE)).all():
+        raise DataError(
+            f"{what} needs valid predictions, but one is {mu[~is_valid][0]:.3g}, which the {family.family} family "
+            f"does not allow. Drop such rows, or use a link other than {family.link.name}."
+        )
+    return np.clip(mu, low, high)
+
+
+def starts_of_ties(ordered: Array, rounding: float) -> Array:
+    """Where each run of equal values begins, among some in rising order with so much relative `rounding`."""
+    return np.flatnonzero(np.append(True, np.diff(ordered) > rounding * np.abs(ordered[1:])))
