@@ -2,68 +2,46 @@
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from rglm.arguments import public
+from rglm.arguments import public, refuse_idle
 from rglm.arrays import Array
 from rglm.blocks.block import Block
-from rglm.errors import ArgumentError, DataError, DataWarning, warn
-from rglm.inference.predict import check_classifies, rows_to_predict
-from rglm.inference.results import Test
+from rglm.errors import ArgumentError, DataError
+from rglm.inference.outcomes import Outcomes, Predicted, predicted
+from rglm.inference.predict import check_classifies
+from rglm.inference.results import Test, test_heading
+from rglm.inference.roc_curve import Area, Roc, curve_of_predictions, curve_of_values, vectors_in
 from rglm.model.result import Result, model_of
-from rglm.printing.layout import Cells
-from rglm.printing.numbers import format_number, format_p_values
-from rglm.printing.tables import Printed
 from rglm.rlang.functions.factors import interval_labels
 from rglm.rlang.functions.summaries import quantiles_of
-from rglm.sources.memory import MemorySource
-from rglm.sources.opening import RowSource
 
 
-def _outcomes(fit: Result, newdata: Any, what: str) -> tuple[RowSource, Callable[[Block], Array]]:
-    """The rows, and a function that gives a block's outcomes above its probabilities."""
+def _binary(fit: Result, newdata: Any, what: str) -> Predicted:
+    """Each new row is one trial, whatever weights the fit had."""
     model = model_of(fit)
     check_classifies(model, what)
-    source, eta_of = rows_to_predict(model, newdata, with_response=True)
-    family, coefficients = model.family, model.coefficients
-    if newdata is not None and (incomplete := source.fold(_incomplete, operator.add)):
-        warn(f"{what} leaves out the {incomplete} new rows that have missing values.", DataWarning)
+    rows = predicted(model, newdata, what, weights=None if newdata is None else 1)
+    unchecked = rows.of_block
 
-    def of_block(block: Block) -> Array:
-        weights, mu = block.prior_weights, coefficients.mean(family, eta_of(block))
-        if np.dot(weights, np.isnan(mu)):
-            raise DataError(
-                f"{what} needs a prediction for every row, but some depend on an aliased column. "
-                "Drop those rows, or the term that is aliased."
-            )
-        if np.dot(weights, np.abs(weights - 1) + block.y * (1 - block.y)):
+    def of_block(block: Block) -> Outcomes:
+        outcomes = unchecked(block)
+        if (outcomes.weights != 1).any() or outcomes.y @ (1 - outcomes.y):
             raise ArgumentError(
                 f"{what} needs one 0/1 outcome for each row, but these rows are grouped or weighted. "
                 "Give each trial its own row."
             )
-        return np.array([block.y, mu])[:, weights > 0]
+        return outcomes
 
-    return source, of_block
-
-
-def _incomplete(part: MemorySource) -> int:
-    return len(part.data) - len(part.rows)
+    return rows._replace(of_block=of_block)
 
 
 def outcomes_in_memory(fit: Result, newdata: Any, what: str) -> Array:
-    source, of_block = _outcomes(fit, newdata, what)
-    if not isinstance(source, MemorySource):
-        raise ArgumentError(
-            f"{what} must sort all the rows, which a Dask frame does not allow. Use a sample in memory."
-        )
-    return source.collect(of_block)
+    return _binary(fit, newdata, what).collect(lambda rows: (rows.y, rows.mu))
 
 
 @public
@@ -83,40 +61,40 @@ def confusion_matrix(fit: Result, newdata: Any = None, threshold: float = 0.5) -
         [[122, 8], [50, 9]]
     """
     check_classifies(model_of(fit), "A confusion matrix", threshold)
-    source, of_block = _outcomes(fit, newdata, "A confusion matrix")
-
-    def counts(block: Block) -> Array:
-        y, mu = of_block(block)
-        return np.bincount((2 * y + (mu > threshold)).astype(int), minlength=4)
-
+    counts = _binary(fit, newdata, "A confusion matrix").sum(lambda rows: cross_counts(rows.y, rows.mu > threshold, 2))
     labels = pd.Index(model_of(fit).design.outcomes)
-    return pd.DataFrame(source.reduce(counts).reshape(2, 2), labels.rename("observed"), labels.rename("predicted"))
+    return pd.DataFrame(counts, labels.rename("observed"), labels.rename("predicted"))
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Roc(Printed):
-    """An ROC curve: `auc`, and `thresholds` with their `sensitivities` and `specificities`."""
-
-    auc: float
-    thresholds: Array
-    sensitivities: Array
-    specificities: Array
-    controls: int
-    cases: int
-
-    def _parts(self) -> Sequence[str | Cells]:
-        return [
-            f"Data: {self.controls} controls < {self.cases} cases.\nArea under the curve: {format_number(self.auc, 4)}"
-        ]
+def cross_counts(rows: Array, columns: Array, classes: int) -> Array:
+    """How often each pair of codes occurs."""
+    return np.bincount(classes * rows.astype(np.intp) + columns, minlength=classes**2).reshape(classes, classes)
 
 
 @public
-def roc(fit: Result, newdata: Any = None) -> Roc:
-    """The ROC curve. It is never flipped, so the area can be under 0.5. In R: `pROC::roc`.
+def roc(
+    fit: Any = None,
+    newdata: Any = None,
+    *,
+    response: Any = None,
+    predictor: Any = None,
+    data: Any = None,
+    levels: Any = None,
+    direction: str | None = None,
+    quiet: bool = False,
+) -> Roc:
+    """The ROC curve of a fit or, as in `roc(y, p)` or `roc("y ~ p", data)`, of any score. In R: `pROC::roc`.
 
     Args:
-        fit: A binomial fit.
-        newdata: Other rows, with their response.
+        fit: A binomial fit, or the outcomes, or a formula with one predictor.
+        newdata: For a fit, other rows with their response. Otherwise the scores, or the formula's data.
+        response: The outcomes, by pROC's name.
+        predictor: The scores, by pROC's name.
+        data: The formula's data, by pROC's name.
+        levels: The outcome of the controls, and that of the cases. The default is their sorted order.
+        direction: `"<"` if cases should score higher, or `">"`. The default for scores is `"auto"`, which goes by
+            the medians. A fit's curve is never flipped, so its area can be under 0.5.
+        quiet: Do not warn when `"auto"` flips the curve.
 
     Returns:
         The curve, with `auc` and pROC's `thresholds`.
@@ -124,17 +102,43 @@ def roc(fit: Result, newdata: Any = None) -> Roc:
     Examples:
         >>> round(roc(fit).auc, 3)
         0.686
+        >>> round(roc(births.low, births.lwt, direction=">").auc, 3)
+        0.613
     """
-    y, mu = outcomes_in_memory(fit, newdata, "An ROC curve")
-    cases, controls = np.sort(mu[y == 1]), np.sort(mu[y == 0])
-    if not len(cases) or not len(controls):
-        raise DataError("An ROC curve needs both outcomes, but these rows have only one.")
-    values = np.unique(mu)
-    sensitivities = np.append(1, 1 - np.searchsorted(cases, values, "right") / len(cases))
-    specificities = np.append(0, np.searchsorted(controls, values, "right") / len(controls))
-    thresholds = np.concatenate([[-np.inf], (values[1:] + values[:-1]) / 2, [np.inf]])
-    area = float(np.trapezoid(sensitivities, specificities))
-    return Roc(area, thresholds, sensitivities, specificities, len(controls), len(cases))
+    if isinstance(fit, Result):
+        given = {"response": response, "predictor": predictor, "data": data, "levels": levels}
+        refuse_idle("on the curve of a fit", **{name: value is not None for name, value in given.items()})
+        refuse_idle("on the curve of a fit, which is never flipped", direction=direction not in (None, "<"))
+        return curve_of_predictions(model_of(fit), _binary(fit, newdata, "An ROC curve"))
+    values = [value for value in (fit, response, newdata, predictor, data) if value is not None]
+    if len(values) != 2 or (data is not None and not isinstance(fit, str)):
+        raise ArgumentError("Write roc(fit), roc(fit, newdata), roc(outcomes, scores) or roc('y ~ score', data).")
+    outcomes, scores = values[::-1] if fit is not None and response is not None else values
+    return curve_of_values(vectors_in(outcomes, scores), levels, direction or "auto", quiet)
+
+
+@public
+def auc(curve: Any = None, newdata: Any = None, **options: Any) -> Area:
+    """The area under the ROC curve. In R: `pROC::auc`.
+
+    Args:
+        curve: From `roc`. The other arguments, and anything else here, are those of `roc`.
+
+    Returns:
+        The chance that a case outranks a control, where a tie counts half.
+
+    Examples:
+        >>> auc(births.low, fitted(fit))
+        Area under the curve: 0.6855
+    """
+    return Area(as_curve(curve, newdata, **options).auc)
+
+
+def as_curve(curve: Any, newdata: Any = None, **options: Any) -> Roc:
+    if not isinstance(curve, Roc):
+        return roc(curve, newdata, **options)
+    refuse_idle("on a curve that is already made", newdata=newdata is not None, **dict.fromkeys(options, True))
+    return curve
 
 
 def calibration_groups(y: Array, mu: Array, groups: int) -> pd.DataFrame:
@@ -172,9 +176,6 @@ def hoslem_test(fit: Result, g: int = 10) -> Test:
     observed, expected = table[["y0", "y1"]].to_numpy(), table[["yhat0", "yhat1"]].to_numpy()
     statistic, df = float(np.sum((observed - expected) ** 2 / np.where(expected > 0, expected, 1))), len(table) - 2
     p_value = float(special.chdtrc(df, statistic))
-    shown = format_p_values([p_value], 4)[0]
-    text = (
-        f"\n\tHosmer and Lemeshow goodness of fit (GOF) test\n\ndata:  {model_of(fit).formula}\n"
-        f"X-squared = {format_number(statistic, 5)}, df = {df}, p-value {shown if '<' in shown else '= ' + shown}\n"
-    )
-    return Test(statistic, df, p_value, table, [text])
+    method = "Hosmer and Lemeshow goodness of fit (GOF) test"
+    heading = test_heading(method, model_of(fit).formula, ("X-squared", statistic), df, p_value)
+    return Test(statistic, df, p_value, table, [heading + "\n"])
