@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 from scipy import special
@@ -10,6 +12,7 @@ from rglm.arguments import public
 from rglm.arrays import Array
 from rglm.blocks.block import Block
 from rglm.errors import ArgumentError, check_number
+from rglm.families.family import Family
 from rglm.model.fit import Fit
 from rglm.model.result import Result, fit_of
 from rglm.seeds import Seed, generator_of
@@ -47,29 +50,48 @@ def simulate(fit: Result, nsim: int = 1, seed: Seed = None) -> pd.DataFrame:
     return table.astype(np.int64) if is_count else table
 
 
+@dataclass(frozen=True, eq=False)
+class Sampler:
+    """The fitted distribution of each row. A binomial row's weight is its number of trials."""
+
+    family: Family
+    means: Array
+    weights: Array
+    dispersion: float
+    has_likeliest_scale: bool  # its spread was estimated by maximum likelihood, with no allowance for the coefficients
+
+    @staticmethod
+    def of(fit: Fit) -> Sampler:
+        family, source = fit.family, fit.in_memory("Simulation")
+        if family.draw is None:
+            raise ArgumentError(
+                f"The {family.family} family gives a mean and a variance, but no distribution to draw from. "
+                "Use a family that has one, such as glm_nb's for overdispersed counts."
+            )
+        means, weights = fit.means(padded=False).to_numpy(), source.collect(_trials_or_weights)
+        is_gamma, has_shape = family.family == "Gamma", family.dispersion is not None and not fit.has_known_scale
+        dispersion = _gamma_dispersion(fit.deviance, weights[weights > 0]) if is_gamma else fit.coefficients.dispersion
+        if not np.isfinite(dispersion):
+            raise ArgumentError("The fit has no residual degrees of freedom, so there is no dispersion to draw with.")
+        return Sampler(family, means, weights, dispersion or 1e-300, is_gamma or has_shape)
+
+    def draw(self, generator: np.random.Generator, rows: Array, count: int) -> Array:
+        """A row of draws for each set, on the scale of the fit's response. The `rows` must have some weight."""
+        assert self.family.draw
+        means = np.broadcast_to(self.means[rows], (count, len(rows)))
+        return self.family.draw(generator, means, self.weights[rows], self.dispersion)
+
+
 def draw_responses(fit: Fit, count: int, generator: np.random.Generator) -> Array:
     """A row of draws for each set, on the scale of the fit's response. A row of weight zero gets NaN."""
-    family, source = fit.family, fit.in_memory("Simulation")
-    if family.draw is None:
-        raise ArgumentError(
-            f"The {family.family} family gives a mean and a variance, but no distribution to draw from. "
-            "Use a family that has one, such as glm_nb's for overdispersed counts."
-        )
-    means, weights = fit.means(padded=False).to_numpy(), source.collect(_trials_or_weights)
-    counted, dispersion = weights > 0, fit.coefficients.dispersion
-    if family.family == "Gamma":
-        dispersion = _gamma_dispersion(fit.deviance, weights[counted])
-    if not np.isfinite(dispersion):
-        raise ArgumentError("The fit has no residual degrees of freedom, so there is no dispersion to draw with.")
-    draws = np.full((count, len(means)), np.nan)
-    draws[:, counted] = family.draw(
-        generator, np.tile(means[counted], (count, 1)), weights[counted], dispersion or 1e-300
-    )
+    sampler = Sampler.of(fit)
+    draws, counted = np.full((count, len(sampler.means)), np.nan), np.flatnonzero(sampler.weights)
+    draws[:, counted] = sampler.draw(generator, counted, count)
     return draws
 
 
 def _trials_or_weights(block: Block) -> Array:
-    return block.prior_weights if block.trials is None else block.trials
+    return block.prior_weights if block.trials is None else block.trials * (block.prior_weights > 0)
 
 
 def _gamma_dispersion(deviance: float, weights: Array) -> float:
