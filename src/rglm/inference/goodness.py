@@ -3,16 +3,24 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
+from functools import singledispatch
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from rglm.arguments import public
-from rglm.errors import ArgumentError, warn
+from rglm.errors import ArgumentError, DataError, warn
+from rglm.families.links import LINKS
 from rglm.inference.results import chi_squared_p
+from rglm.model.model import Model
 from rglm.model.protocols import Residuals
-from rglm.model.result import Result, fit_of
-from rglm.printing.tables import PlainTable
+from rglm.model.result import Result, fit_of, model_of
+from rglm.printing.layout import Cells, align
+from rglm.printing.tables import PlainTable, Printed
+
+_LABELS = {"R2_adjusted": "adj. R2", "R2_Tjur": "Tjur's R2", "R2_Nagelkerke": "Nagelkerke's R2"}
 
 
 @public
@@ -79,10 +87,66 @@ def pseudo_r2(fit: Result) -> pd.Series:
             "CoxSnell": cox_snell,
             "Nagelkerke": cox_snell / -np.expm1(2 * null / rows),
         }
-        if model.is_binary:
-            events = model.observations.totals.response
-            sums = model.sum(
-                lambda r: np.array([r.block.y, 1 - r.block.y]) @ np.nan_to_num(r.block.prior_weights * r.mu)
-            )
-            measures["Tjur"] = sums[0] / events - sums[1] / (model.observations.totals.weight - events)
-    return pd.Series(measures)
+    return pd.Series(measures | ({"Tjur": _tjur(model)} if model.is_binary else {}))
+
+
+def _tjur(fit: Residuals) -> float:
+    """The mean probability of the events, less that of the others. Tjur (2009), The American Statistician 63, 366."""
+    totals = fit.observations.totals
+    sums = fit.sum(lambda r: np.array([r.block.y, 1 - r.block.y]) @ np.nan_to_num(r.block.prior_weights * r.mu))
+    with np.errstate(all="ignore"):
+        return float(sums[0] / totals.response - sums[1] / (totals.weight - totals.response))
+
+
+class RSquared(Printed, pd.Series):
+    """A Series of measures that prints under a heading. Anything computed from it is a plain Series."""
+
+    _metadata = [*pd.Series._metadata, "kind"]  # noqa: RUF012  (pandas' own hook)
+
+    def __init__(self, measures: Any = None, kind: str = "") -> None:
+        super().__init__(measures, dtype=float)
+        self.kind = kind
+
+    def _parts(self) -> Sequence[str | Cells]:
+        labels = align([_LABELS.get(name, name) for name in self.index])
+        lines = [f"  {label}: {value:.3f}" for label, value in zip(labels, self, strict=True)]
+        return ["\n".join([f"# R2 for {self.kind} Regression", *lines] if self.kind else lines)]
+
+
+@public
+def r2(fit: Result) -> RSquared:
+    """The R squared that is usual for the kind of model. In R: `performance::r2`.
+
+    Args:
+        fit: A fitted model.
+
+    Returns:
+        A Series: `R2` and `R2_adjusted` for `lm`, `R2_Tjur` for a logistic model of single trials, and
+        `R2_Nagelkerke` for other proportions, for counts and for the Gamma family. Any other has `R2`, the share of
+        the null deviance that is explained.
+
+    Examples:
+        >>> r2(fit)
+        # R2 for Logistic Regression
+          Tjur's R2: 0.095
+    """
+    measures = usual_r2(model_of(fit))
+    if not math.isfinite(measures.iloc[0]):
+        raise DataError("The response does not vary in the rows that were fitted, so there is nothing to explain.")
+    return measures
+
+
+@singledispatch
+def usual_r2(model: Model) -> RSquared:
+    """A kind of model that has its own measure registers it here."""
+    family, null = model.family, np.float64(model.null_deviance)
+    if model.is_binary and family.link is LINKS["logit"]:
+        return RSquared({"R2_Tjur": _tjur(fit_of(model, "Tjur's R squared", Residuals))}, "Logistic")
+    if not math.isfinite(null):
+        raise ArgumentError(f"r2 compares with the null deviance, and {model.call} has none. Compare fits by AIC().")
+    with np.errstate(all="ignore"):
+        # Nagelkerke's needs a deviance that has no units. Otherwise it would change with those of the response.
+        if family.is_discrete or family.is_proportion or family.family in ("quasipoisson", "Gamma"):
+            share = np.expm1((model.deviance - null) / model.nobs) / np.expm1(-null / model.nobs)
+            return RSquared({"R2_Nagelkerke": share}, "Generalized Linear")
+        return RSquared({"R2": 1 - model.deviance / null})

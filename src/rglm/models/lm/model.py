@@ -11,6 +11,7 @@ from scipy import special
 
 from rglm.arguments import refuse_idle
 from rglm.errors import ArgumentError
+from rglm.inference.goodness import RSquared, usual_r2
 from rglm.inference.hypotheses import wald_statistic
 from rglm.model.coefficients import Coefficients
 from rglm.model.model import Conventions, Model
@@ -135,6 +136,12 @@ def _padded(value: float) -> str:
 def _summary(model: LinearModel, coefficients: Coefficients, shows_residuals: bool, shows_correlation: bool) -> Summary:
     refuse_idle("on lm. Use glm for a known variance", dispersion=coefficients.df != model.coefficients.df)
     return LinearSummary(model, coefficients, shows_residuals, shows_correlation)
+
+
+@usual_r2.register
+def _r2(model: LinearModel) -> RSquared:
+    measures = {"R2": model.r_squared, "R2_adjusted": model.adjusted_r_squared}
+    return RSquared(measures, "Anova" if model.name == "aov" else "Linear")
 
 
 @overview.register
