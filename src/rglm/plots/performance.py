@@ -5,16 +5,19 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from rglm.arguments import public, refuse_idle
 from rglm.arrays import Array
 from rglm.errors import check_number, choose
-from rglm.inference.classification import as_curve, calibration_groups, outcomes_in_memory
+from rglm.inference.calibration_curve import Spread, calibration_curve
+from rglm.inference.classification import as_curve
 from rglm.inference.lift import lift
+from rglm.inference.outcomes import is_rate, predicted
 from rglm.inference.roc_curve import Roc
-from rglm.model.result import Result, serves
+from rglm.model.result import Result, model_of, serves
 from rglm.plots.canvas import BLUE, GREY, ORANGE, axes_for
+
+_STRIP = 0.16  # the height of the histograms, as a share of the plot's
 
 
 def _unit_square(ax: Any) -> Any:
@@ -111,12 +114,15 @@ def plot_lift(
 
 
 @public
-def plot_calibration(fit: Result, newdata: Any = None, g: int = 10, *, ax: Any = None) -> Any:
-    """Draw observed against fitted probabilities, with 95% Jeffreys intervals. In R: `rms::val.prob`.
+def plot_calibration(
+    fit: Result, newdata: Any = None, g: int = 10, *, weights: Any = None, offset: Any = None, ax: Any = None
+) -> Any:
+    """Draw observed against predicted means, in groups and as a smooth curve. In R: `rms::val.prob`.
+
+    Both have 95% intervals, and the spread of the predictions is below them. Counts with an exposure show as rates.
 
     Args:
-        fit: A binomial fit.
-        newdata: Other rows, with their response.
+        fit: A fitted model. The arguments that are not listed are those of `calibration`.
         g: The number of groups.
         ax: Axes to draw on.
 
@@ -128,13 +134,37 @@ def plot_calibration(fit: Result, newdata: Any = None, g: int = 10, *, ax: Any =
         'Calibration'
     """
     check_number("g", g, least=1)
-    y, mu = outcomes_in_memory(fit, newdata, "A calibration plot")
-    table = calibration_groups(y, mu, min(g, len(y)))
-    sizes = table.y0 + table.y1
-    low, high = (special.betaincinv(table.y1 + 0.5, table.y0 + 0.5, tail) for tail in (0.025, 0.975))
-    ax = _unit_square(ax)
-    ax.vlines(table.yhat1 / sizes, low, high, color=BLUE, linewidth=0.9)
-    ax.plot(table.yhat1 / sizes, table.y1 / sizes, "o", color=BLUE, markersize=5)
-    top = min(1.05 * max(high.max(), (table.yhat1 / sizes).max()), 1.02)
-    ax.set(xlabel="Fitted probability", ylabel="Observed proportion", title="Calibration", xlim=(0, top), ylim=(0, top))
+    model = model_of(fit)
+    rows = predicted(model, newdata, "A calibration plot", weights, offset)
+    groups, curve, spread = calibration_curve(model, rows, g)
+    ax, shown = axes_for(ax, (5, 5.4)), np.append(spread.edges, groups)
+    least, most = shown[np.isfinite(shown)].min(), shown[np.isfinite(shown)].max()
+    margin = 0.04 * (most - least or abs(most) or 1)
+    least, most = np.clip([least - margin, most + margin], *model.family.mu_range)
+    ax.plot([least, most], [least, most], ":", color=GREY, label="Ideal")
+    if curve is not None:
+        low, high = curve.low.clip(least), curve.high.clip(least)
+        ax.fill_between(curve.predicted, low, high, color=ORANGE, alpha=0.18, linewidth=0)
+        ax.plot(curve.predicted, curve.observed.where(curve.observed >= least), color=ORANGE, label="Smooth")
+    ax.vlines(groups.predicted, groups.low, groups.high, color=BLUE, linewidth=0.9)
+    ax.plot(groups.predicted, groups.observed, "o", color=BLUE, markersize=4.5, label="Groups")
+    strip, room = _STRIP * (most - least), 0.02 * (most - least)
+    ax.set(xlim=(least - room, most + room), ylim=(least - strip - 2 * room, most + room), aspect="equal")
+    ax.set_yticks([tick for tick in ax.get_yticks() if least - room / 100 <= tick <= most + room])
+    _draw_spread(ax, spread, least - strip - room, strip - room)
+    ax.legend(loc="upper left", frameon=False)
+    noun = "rate" if is_rate(model.family) and model.design.recipe.offsets else "mean"
+    x, y = ("probability", "proportion") if model.family.is_proportion else (noun, noun)
+    ax.set(xlabel=f"Predicted {x}", ylabel=f"Observed {y}", title="Calibration")
     return ax
+
+
+def _draw_spread(ax: Any, spread: Spread, bottom: float, height: float) -> None:
+    """Histograms under the plot. For proportions, that of the events stands on that of the others."""
+    height /= len(spread.counts)
+    base = bottom + height * (len(spread.counts) - 1)
+    for (name, counts), side in zip(spread.counts.items(), (1, -1), strict=False):
+        tops = base + side * height * counts / (counts.max() or 1)
+        ax.stairs(tops, spread.edges, baseline=base, fill=True, color=GREY, alpha=0.6 + 0.25 * side, linewidth=0)
+        place = {"transform": ax.get_yaxis_transform(), "ha": "right", "va": "center"}
+        ax.text(-0.015, base + side * height / 2, name, size="x-small", color="0.35", **place)
