@@ -45,7 +45,8 @@ ARGUMENTS = {
     "plot_effect": ["x", "g"],
 }
 FUNCTIONS = [name for name in rglm.__all__ if inspect.isfunction(getattr(rglm.GLM, name, None))]
-BINARY_ONLY = {"hoslem_test", "roc", "confusion_matrix", "plot_roc", "plot_calibration"}
+BINARY_ONLY = {"hoslem_test", "roc", "confusion_matrix", "plot_roc", "auc", "ci_auc", "confusionMatrix"}
+BY_SIMULATION = {"simulate", "simulateResiduals", "testDispersion", "testUniformity", "testZeroInflation"}
 BY_LIKELIHOOD = {"add1", "step", "lrtest", "vcovHC", "vcovCL"}
 REFUSED = {
     "weights": BINARY_ONLY,
@@ -53,16 +54,20 @@ REFUSED = {
     "aliased": {"vif"},
     "cbind": BINARY_ONLY,
     "no_intercept": BINARY_ONLY | {"goodness_of_fit", "pseudo_r2"},
-    "quasi": BINARY_ONLY | {"step", "lrtest", "pseudo_r2", "simulate"},
+    "quasi": BINARY_ONLY | {"step", "lrtest", "pseudo_r2"} | BY_SIMULATION,
     "negative_binomial": BINARY_ONLY,
     "poisson_limit": BINARY_ONLY,
     "separated": {"vif"},
-    "wholly_separated": {"vif", "wald_test", "influence_measures", "deltaMethod", "dose_p"},
+    "wholly_separated": {"vif", "wald_test", "influence_measures", "deltaMethod", "dose_p", "calibration"},
     "boundary": BINARY_ONLY,
     "firth": BY_LIKELIHOOD,
     "lm": BINARY_ONLY | {"goodness_of_fit", "pseudo_r2"},
     "lm_aliased": BINARY_ONLY | {"goodness_of_fit", "pseudo_r2", "vif"},
     "aov": BINARY_ONLY | {"goodness_of_fit", "pseudo_r2"},
+}
+REFUSED |= {
+    kind: REFUSED.get(kind, set()) | {"dispersiontest"}
+    for kind in KINDS.keys() - {"offset", "quasi", "poisson_limit", "boundary"}
 }
 WITHOUT_ROWS = {"summary", "coef", "coefficients", "vcov", "confint_default", "coeftest", "nobs", "sigma", "logLik"}
 WITHOUT_ROWS |= {

@@ -36,9 +36,13 @@ from rglm.helpers.distributions import pchisq, pf, plogis, pnorm, pt, qchisq, ql
 from rglm.helpers.factors import cut, factor, levels, relevel
 from rglm.helpers.frames import cbind, expand_grid
 from rglm.inference.anova import anova
+from rglm.inference.calibration import calibration
+from rglm.inference.classification import auc
 from rglm.inference.classification import confusion_matrix, hoslem_test, roc
 from rglm.inference.collinearity import vif
+from rglm.inference.confusion import confusionMatrix
 from rglm.inference.covariance import cov2cor, vcov
+from rglm.inference.delong import ci_auc, roc_test
 from rglm.inference.effects.datagrid import datagrid
 from rglm.inference.effects.delta import deltaMethod, dose_p
 from rglm.inference.effects.displays import allEffects
@@ -54,17 +58,22 @@ from rglm.inference.effects.means import contrast, emmeans, emtrends, pairs, reg
 from rglm.inference.fields import coef, deviance, df_residual, fitted, information, nobs, residuals, sigma, weights
 from rglm.inference.frames import model_frame, model_matrix
 from rglm.inference.goodness import goodness_of_fit, pseudo_r2
+from rglm.inference.goodness import r2
 from rglm.inference.hypotheses import lincom, wald_test
 from rglm.inference.influence import cooks_distance, covratio, dfbeta, dfbetas, dffits, hatvalues, rstandard, rstudent
 from rglm.inference.influence_table import influence_measures
+from rglm.inference.lift import lift
 from rglm.inference.likelihood import AIC, BIC, extractAIC, logLik
 from rglm.inference.likelihood_ratio import lrtest
+from rglm.inference.overdispersion import dispersiontest
 from rglm.inference.partial_tests import Anova
 from rglm.inference.predict import predict
 from rglm.inference.profile import confint
+from rglm.inference.residual_tests import testDispersion, testUniformity, testZeroInflation
 from rglm.inference.sandwich import vcovCL, vcovHC
 from rglm.inference.selection import add1, step
 from rglm.inference.simulate import simulate
+from rglm.inference.simulated_residuals import simulateResiduals
 from rglm.inference.single_terms import drop1
 from rglm.inference.two_by_two import odds_ratio
 from rglm.inference.updating import update
@@ -80,6 +89,8 @@ from rglm.plots.curves import plot_effect
 from rglm.plots.diagnostics import plot
 from rglm.plots.forest import plot_coefficients
 from rglm.plots.performance import plot_calibration, plot_roc
+from rglm.plots.performance import plot_lift
+from rglm.plots.simulated import plotQQunif, plotResiduals
 from rglm.report.augment import augment
 from rglm.report.broom import glance, tidy
 from rglm.report.interpret import interpret
@@ -128,18 +139,22 @@ __all__ = [
     "allEffects",
     "anova",
     "aov",
+    "auc",
     "augment",
     "avg_comparisons",
     "avg_predictions",
     "avg_slopes",
     "binomial",
+    "calibration",
     "cbind",
+    "ci_auc",
     "coef",
     "coefficients",
     "coeftest",
     "comparisons",
     "confint",
     "confint_default",
+    "confusionMatrix",
     "confusion_matrix",
     "contrast",
     "cooks_distance",
@@ -153,6 +168,7 @@ __all__ = [
     "dfbeta",
     "dfbetas",
     "dffits",
+    "dispersiontest",
     "dose_p",
     "drop1",
     "emmeans",
@@ -176,6 +192,7 @@ __all__ = [
     "inverse_gaussian",
     "kable",
     "levels",
+    "lift",
     "lincom",
     "lm",
     "load_model",
@@ -191,9 +208,12 @@ __all__ = [
     "pf",
     "plogis",
     "plot",
+    "plotQQunif",
+    "plotResiduals",
     "plot_calibration",
     "plot_coefficients",
     "plot_effect",
+    "plot_lift",
     "plot_roc",
     "pnorm",
     "poisson",
@@ -210,6 +230,7 @@ __all__ = [
     "quasi",
     "quasibinomial",
     "quasipoisson",
+    "r2",
     "read_table",
     "regression_table",
     "regrid",
@@ -217,14 +238,19 @@ __all__ = [
     "resid",
     "residuals",
     "roc",
+    "roc_test",
     "rstandard",
     "rstudent",
     "save_model",
     "sigma",
     "simulate",
+    "simulateResiduals",
     "slopes",
     "step",
     "summary",
+    "testDispersion",
+    "testUniformity",
+    "testZeroInflation",
     "tidy",
     "tweedie",
     "update",

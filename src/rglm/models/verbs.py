@@ -13,23 +13,30 @@ from rglm.errors import ArgumentError
 from rglm.families.family import Family
 from rglm.inference import (
     anova,
+    calibration,
     classification,
     collinearity,
+    confusion,
     covariance,
+    delong,
     fields,
     frames,
     goodness,
     hypotheses,
     influence,
     influence_table,
+    lift,
     likelihood,
     likelihood_ratio,
+    overdispersion,
     partial_tests,
     predict,
     profile,
+    residual_tests,
     sandwich,
     selection,
     simulate,
+    simulated_residuals,
     single_terms,
     updating,
     wald,
@@ -225,6 +232,16 @@ class Fitted(Printed, MakeTables, Result[S_co]):
     deltaMethod = delta.deltaMethod
     dose_p = delta.dose_p
     allEffects = displays.allEffects
+    auc = classification.auc
+    confusionMatrix = confusion.confusionMatrix
+    ci_auc = delong.ci_auc
+    r2 = goodness.r2
+    dispersiontest = overdispersion.dispersiontest
+    simulateResiduals = simulated_residuals.simulateResiduals
+    testDispersion = residual_tests.testDispersion
+    testUniformity = residual_tests.testUniformity
+    testZeroInflation = residual_tests.testZeroInflation
+    plot_lift = performance.plot_lift
 
     plot = diagnostics.plot
     plot_effect = curves.plot_effect
@@ -236,7 +253,9 @@ class Fitted(Printed, MakeTables, Result[S_co]):
     anova = anova.anova
     augment = augment.augment
     simulate = simulate.simulate
+    calibration = calibration.calibration
     interpret = interpret.interpret
+    lift = lift.lift
     predict = predict.predict
     summary = summary.summary
 
