@@ -5,11 +5,15 @@ nav:
   - Porting from R: porting.md
   - Linear models: linear.md
   - Effects: effects.md
+  - Tables: tables.md
+  - Choosing a model: choosing.md
+  - Checking a model: checking.md
+  - Surveys: surveys.md
   - Formulas: formulas.md
   - Data frames: data.md
   - Files: files.md
   - Differences from R: differences.md
-  - Plots, tables and scikit-learn: output.md
+  - Plots, notebooks and scikit-learn: output.md
   - Saving a model: saving.md
   - The command: command.md
   - Your own link or family: extending.md

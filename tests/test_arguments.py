@@ -25,6 +25,12 @@ def needed(name, fit, frame):
     values |= {"specs": "g", "g": "exp(x)"} | (
         {"x": rglm.emmeans(fit, "g")} if name in ("pairs", "contrast", "regrid") else {}
     )
+    if name in ("get_models", "model_avg", "sw"):
+        values |= dict.fromkeys(("table", "x"), rglm.dredge(fit)) | {"subset": "delta < 2"}
+    if name in ("svydesign", "svyglm", "Boot"):
+        design = rglm.svydesign("~1", weights="k", data=frame)
+        valid = {"Boot": {"fit": fit, "R": 3}, "svyglm": {"formula": "size ~ x", "design": design}}
+        return valid.get(name, {"ids": "~k", "data": frame})
     parameters = inspect.signature(getattr(rglm, name)).parameters.values()
     wanted = [
         p.name for p in parameters if p.default is p.empty or (p.name == "data" and name.endswith(("lm", "nb", "aov")))

@@ -30,10 +30,12 @@ KINDS = {
     "lm": lambda d: lm("size ~ x + g", d, weights="k - 1"),
     "lm_aliased": lambda d: lm("size ~ x + I(2 * x) + g + offset(z)", d.assign(x=d.x.where(d.index % 9 > 0))),
     "aov": lambda d: rglm.aov("size ~ g + x", d),
+    "survey": lambda d: rglm.svyglm("y ~ x + g", rglm.svydesign(d.index // 4, weights="k", data=d), family=binomial),
     "ill_conditioned": lambda d: glm("y ~ x + I(x + 1e-7 * z^2) + g", binomial, d),
 }
 ARGUMENTS = {
     "add1": ["~ . + z"],
+    "Boot": [rglm.coef, 3],
     "update": [". ~ . + z"],
     "wald_test": ["x"],
     "lincom": [{"x": 2}],
@@ -43,24 +45,28 @@ ARGUMENTS = {
     "deltaMethod": ["exp(x)"],
     "dose_p": [["x", "gB"], 0.5],
     "plot_effect": ["x", "g"],
+    "tbl_regression": [False, None, None, "classical"],  # without its rows, a model has only Wald intervals
 }
 FUNCTIONS = [name for name in rglm.__all__ if inspect.isfunction(getattr(rglm.GLM, name, None))]
 BINARY_ONLY = {"hoslem_test", "roc", "confusion_matrix", "plot_roc", "auc", "ci_auc", "confusionMatrix"}
 BY_SIMULATION = {"simulate", "simulateResiduals", "testDispersion", "testUniformity", "testZeroInflation"}
-BY_LIKELIHOOD = {"add1", "step", "lrtest", "vcovHC", "vcovCL"}
+BY_LIKELIHOOD = {"dredge", "add1", "step", "lrtest", "vcovHC", "vcovCL"}
 REFUSED = {
     "weights": BINARY_ONLY,
     "offset": BINARY_ONLY,
     "aliased": {"vif"},
     "cbind": BINARY_ONLY,
     "no_intercept": BINARY_ONLY | {"goodness_of_fit", "pseudo_r2"},
-    "quasi": BINARY_ONLY | {"step", "lrtest", "pseudo_r2"} | BY_SIMULATION,
+    "quasi": BINARY_ONLY | {"dredge", "step", "lrtest", "pseudo_r2"} | BY_SIMULATION,
     "negative_binomial": BINARY_ONLY,
     "poisson_limit": BINARY_ONLY,
     "separated": {"vif"},
     "wholly_separated": {"vif", "wald_test", "influence_measures", "deltaMethod", "dose_p", "calibration"},
     "boundary": BINARY_ONLY,
     "firth": BY_LIKELIHOOD,
+    "survey": {"AICc", "BIC", "Boot", "anova", "drop1", "extractAIC", "logLik", "goodness_of_fit", "pseudo_r2"}.union(
+        BINARY_ONLY, BY_LIKELIHOOD, BY_SIMULATION, {"calibration", "plot_calibration"}
+    ),
     "lm": BINARY_ONLY | {"goodness_of_fit", "pseudo_r2"},
     "lm_aliased": BINARY_ONLY | {"goodness_of_fit", "pseudo_r2", "vif"},
     "aov": BINARY_ONLY | {"goodness_of_fit", "pseudo_r2"},
@@ -131,7 +137,8 @@ def test_a_saved_model_answers_alike_or_says_that_it_has_no_rows(kind, frame, tm
         mine, theirs = (each.predict(frame, se_fit=True, **options) for each in (loaded, fit))
         np.testing.assert_allclose([mine.fit], [theirs.fit], rtol=1e-12, atol=1e-14)
         np.testing.assert_allclose([mine.se_fit], [theirs.se_fit], rtol=1e-12)
-    assert str(loaded.update(data=frame.assign(x=frame.x))) == str(fit.update(data=frame))
+    if kind != "survey":  # which takes a design
+        assert str(loaded.update(data=frame.assign(x=frame.x))) == str(fit.update(data=frame))
 
 
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "aov"])
@@ -151,7 +158,7 @@ def test_readers_agree_with_each_other(kind, frame):
     pd.testing.assert_series_equal(fit.augment()[".resid"], fit.residuals(), check_names=False)
     if "separated" not in kind:
         assert fit.hatvalues().sum() == pytest.approx(fit.rank)
-    if "separated" not in kind and kind != "firth":
+    if "separated" not in kind and kind not in ("firth", "survey"):
         assert np.nan_to_num(fit.logLik(at=estimates)) == pytest.approx(np.nan_to_num(fit.logLik()))
 
 

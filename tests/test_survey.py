@@ -197,3 +197,17 @@ def test_a_design_keeps_its_own_copy_of_the_data(sample, design):
 def test_a_design_that_cannot_be_right_is_refused(parts, words, sample):
     with pytest.raises((ArgumentError, DataError), match=words):
         svyglm("bwt ~ lwt", svydesign(**{"ids": "~psu", "weights": "~w"} | parts, data=sample))
+
+
+def test_an_average_effect_is_that_of_the_population(design, sample):
+    fit = svyglm("low ~ lwt + smoke", design, family=binomial)
+    assert fit.avg_predictions().estimate.item() == pytest.approx(np.average(sample.low, weights=sample.w))
+    assert fit.avg_predictions(wts=False).estimate.item() == pytest.approx(fit.fitted().mean())
+    assert_allclose(fit.avg_slopes()["std.error"], fit.avg_slopes(newdata=sample, wts="w")["std.error"])
+
+
+def test_checks_of_fit_are_refused_even_with_equal_weights(sample):
+    fit = svyglm("low ~ lwt", svydesign("~psu", weights="0 * w + 2", data=sample), family=binomial)
+    for verb in (rglm.goodness_of_fit, rglm.hoslem_test, rglm.pseudo_r2, rglm.simulate):
+        with pytest.raises(ArgumentError, match="survey's clusters"):
+            verb(fit)

@@ -37,6 +37,10 @@ from rglm.helpers.factors import cut, factor, levels, relevel
 from rglm.helpers.frames import cbind, expand_grid
 from rglm.inference.anova import anova
 from rglm.inference.calibration import calibration
+from rglm.inference.choice.averaging import model_avg, sw
+from rglm.inference.choice.bootstrap import Boot
+from rglm.inference.choice.cross_validation import cv_glm
+from rglm.inference.choice.dredge import dredge, get_models
 from rglm.inference.classification import auc
 from rglm.inference.classification import confusion_matrix, hoslem_test, roc
 from rglm.inference.collinearity import vif
@@ -64,6 +68,7 @@ from rglm.inference.influence import cooks_distance, covratio, dfbeta, dfbetas, 
 from rglm.inference.influence_table import influence_measures
 from rglm.inference.lift import lift
 from rglm.inference.likelihood import AIC, BIC, extractAIC, logLik
+from rglm.inference.likelihood import AICc
 from rglm.inference.likelihood_ratio import lrtest
 from rglm.inference.overdispersion import dispersiontest
 from rglm.inference.partial_tests import Anova
@@ -85,6 +90,9 @@ from rglm.models.lm.aov import AOV, aov
 from rglm.models.lm.fitting import LM, lm
 from rglm.models.lm.tukey import TukeyHSD
 from rglm.models.storing import load_model, save_model
+from rglm.models.survey.design import svydesign
+from rglm.models.survey.fitting import svyglm
+from rglm.models.univariable import tbl_uvregression
 from rglm.plots.curves import plot_effect
 from rglm.plots.diagnostics import plot
 from rglm.plots.forest import plot_coefficients
@@ -97,6 +105,9 @@ from rglm.report.interpret import interpret
 from rglm.report.kable import kable
 from rglm.report.side_by_side import regression_table
 from rglm.report.summary import summary
+from rglm.report.tables.by_model import modelsummary
+from rglm.report.tables.by_term import tbl_merge, tbl_regression
+from rglm.report.tables.table import RegressionTable
 from rglm.solver.control import glm_control
 
 __version__ = "0.1.0"
@@ -119,8 +130,10 @@ __all__ = [
     "BIC",
     "GLM",
     "LM",
+    "AICc",
     "Anova",
     "ArgumentError",
+    "Boot",
     "BoundaryWarning",
     "ConvergenceError",
     "DataError",
@@ -131,6 +144,7 @@ __all__ = [
     "LimitError",
     "Link",
     "MissingExtraError",
+    "RegressionTable",
     "RglmError",
     "RglmWarning",
     "SeparationWarning",
@@ -161,6 +175,7 @@ __all__ = [
     "cov2cor",
     "covratio",
     "cut",
+    "cv_glm",
     "datagrid",
     "deltaMethod",
     "deviance",
@@ -170,6 +185,7 @@ __all__ = [
     "dffits",
     "dispersiontest",
     "dose_p",
+    "dredge",
     "drop1",
     "emmeans",
     "emtrends",
@@ -179,6 +195,7 @@ __all__ = [
     "fitted",
     "fitted_values",
     "gaussian",
+    "get_models",
     "glance",
     "glm",
     "glm_control",
@@ -198,8 +215,10 @@ __all__ = [
     "load_model",
     "logLik",
     "lrtest",
+    "model_avg",
     "model_frame",
     "model_matrix",
+    "modelsummary",
     "negative_binomial",
     "nobs",
     "odds_ratio",
@@ -248,6 +267,12 @@ __all__ = [
     "slopes",
     "step",
     "summary",
+    "svydesign",
+    "svyglm",
+    "sw",
+    "tbl_merge",
+    "tbl_regression",
+    "tbl_uvregression",
     "testDispersion",
     "testUniformity",
     "testZeroInflation",

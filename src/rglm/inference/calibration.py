@@ -25,7 +25,7 @@ from rglm.families.links import LINKS, POSITIVE, REAL, UNIT, Link
 from rglm.inference.outcomes import Outcomes, Predicted, is_rate, predicted, valid_means
 from rglm.inference.wald import wald_limits
 from rglm.model.coefficients import Coefficients
-from rglm.model.result import Result, model_of
+from rglm.model.result import Result, check_has_independent_rows, model_of
 from rglm.model.rows import RowValues
 from rglm.printing.layout import Cells
 from rglm.printing.numbers import format_numbers, percent_labels, zap_small
@@ -93,6 +93,7 @@ def calibration(
     """
     check_fraction("level", level)
     model = model_of(fit)
+    check_has_independent_rows("calibration", model)
     family, rows = on_usual_scale(model.family), predicted(model, newdata, "Calibration", weights, offset)
     with numerics(), progress("calibration"):
         scores = scored_rows(rows, model.family)

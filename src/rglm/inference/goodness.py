@@ -16,7 +16,7 @@ from rglm.families.links import LINKS
 from rglm.inference.results import chi_squared_p
 from rglm.model.model import Model
 from rglm.model.protocols import Residuals
-from rglm.model.result import Result, fit_of, model_of
+from rglm.model.result import Result, check_has_independent_rows, fit_of, model_of
 from rglm.printing.layout import Cells, align
 from rglm.printing.tables import PlainTable, Printed
 
@@ -38,6 +38,7 @@ def goodness_of_fit(fit: Result) -> pd.DataFrame:
         [1.35, 1.39]
     """
     model = fit_of(fit, "goodness_of_fit", Residuals)
+    check_has_independent_rows("goodness_of_fit", model)
     family = model.family
     if not family.allows_ends or math.isinf(family.mu_range[0]):
         raise ArgumentError(
@@ -73,6 +74,7 @@ def pseudo_r2(fit: Result) -> pd.Series:
         0.084
     """
     model = fit_of(fit, "pseudo_r2", Residuals)
+    check_has_independent_rows("pseudo_r2", model)
     if not (model.family.is_discrete and math.isfinite(model.log_likelihood)):
         raise ArgumentError(
             f"These measures need probabilities of counts, which this {model.family.family} fit does not give. "

@@ -14,7 +14,7 @@ from rglm.blocks.block import Block
 from rglm.errors import ArgumentError, check_number
 from rglm.families.family import Family
 from rglm.model.fit import Fit
-from rglm.model.result import Result, fit_of
+from rglm.model.result import Result, check_has_independent_rows, fit_of
 from rglm.seeds import Seed, generator_of
 
 
@@ -62,6 +62,7 @@ class Sampler:
 
     @staticmethod
     def of(fit: Fit) -> Sampler:
+        check_has_independent_rows("Simulation", fit)
         family, source = fit.family, fit.in_memory("Simulation")
         if family.draw is None:
             raise ArgumentError(

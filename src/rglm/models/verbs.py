@@ -41,6 +41,7 @@ from rglm.inference import (
     updating,
     wald,
 )
+from rglm.inference.choice import bootstrap, dredge
 from rglm.inference.effects import delta, displays, marginal, means
 from rglm.model.fit import Fit
 from rglm.model.result import Result, S_co, fit_of
@@ -50,6 +51,7 @@ from rglm.printing.markup import html_report
 from rglm.printing.tables import Printed
 from rglm.report import augment, broom, interpret, summary
 from rglm.report.side_by_side import MakeTables
+from rglm.report.tables import by_term
 from rglm.sources.opening import per_row
 
 
@@ -232,6 +234,10 @@ class Fitted(Printed, MakeTables, Result[S_co]):
     deltaMethod = delta.deltaMethod
     dose_p = delta.dose_p
     allEffects = displays.allEffects
+    AICc = likelihood.AICc
+    dredge = dredge.dredge
+    Boot = bootstrap.Boot
+    tbl_regression = by_term.tbl_regression
     auc = classification.auc
     confusionMatrix = confusion.confusionMatrix
     ci_auc = delong.ci_auc

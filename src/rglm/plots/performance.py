@@ -14,7 +14,7 @@ from rglm.inference.classification import as_curve
 from rglm.inference.lift import lift
 from rglm.inference.outcomes import is_rate, predicted
 from rglm.inference.roc_curve import Roc
-from rglm.model.result import Result, model_of, serves
+from rglm.model.result import Result, check_has_independent_rows, model_of, serves
 from rglm.plots.canvas import BLUE, GREY, ORANGE, axes_for
 
 _STRIP = 0.16  # the height of the histograms, as a share of the plot's
@@ -135,6 +135,7 @@ def plot_calibration(
     """
     check_number("g", g, least=1)
     model = model_of(fit)
+    check_has_independent_rows("plot_calibration", model)
     rows = predicted(model, newdata, "A calibration plot", weights, offset)
     groups, curve, spread = calibration_curve(model, rows, g)
     ax, shown = axes_for(ax, (5, 5.4)), np.append(spread.edges, groups)

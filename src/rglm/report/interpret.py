@@ -63,7 +63,7 @@ def interpret(
     check_label(model.design.terms, label)
     names = Names(model.design, label)
     interval = "CI" if model.conventions.intervals == "wald" else f"{method.replace('wald', 'Wald')} CI"
-    scale = replace(scale_of(model, level, names), interval=interval, errors=Errors.of(vcov).phrase)
+    scale = replace(scale_of(model, level, names), interval=interval, errors=Errors.of(vcov, model).phrase)
     reader = _Reader(model, names, scale, Comparisons(model, names, scale.averaging, per))
     table = coefficient_table(fit, level, vcov=vcov)[["estimate", "conf.low", "conf.high"]]
     is_own = model.coefficients.is_estimable(np.eye(len(table)))

@@ -89,7 +89,9 @@ class _Request:
         if source.is_lazy and not isinstance(self.wts, str | bool | None):
             raise ArgumentError("With a Dask frame, give wts as the name of a column.")
         by = [] if isinstance(self.by, bool) else names_given(self.by, "by")
-        return source, Population(model.without_rows() if source.is_lazy else model, data is not None, by, self.wts)
+        # Only by its sampling weights does an average over a survey's rows stand for the population.
+        wts = True if self.wts is None and data is None and model.conventions.is_design_based else self.wts
+        return source, Population(model.without_rows() if source.is_lazy else model, data is not None, by, wts)
 
     def on_average(self, effects: Sequence[Effect]) -> pd.DataFrame:
         source, population = self._opened()
@@ -216,7 +218,8 @@ def avg_comparisons(
         comparison: Of the two means: `"difference"`, `"ratio"`, `"lnratio"`, `"lnor"` or `"lift"`.
         type: `"response"` or `"link"`.
         by: Columns within whose groups to average.
-        wts: Weights for the average: a column's name, values, or `True` for the fit's. As in R, none by default.
+        wts: Weights for the average: a column's name, values, or `True` for the fit's. The default is none, as in R,
+            but a survey's own rows have their sampling weights unless it is `False`.
         vcov: Another covariance, as in `coeftest`.
         conf_level: The intervals' coverage.
         transform: A function, such as `np.exp`, for the estimates and their limits.

@@ -118,7 +118,7 @@ def modelsummary(
         if any(name in own for own in statistics)
     ]
     if "Std.Errors" in wanted and any(column.vcov is not None for column in columns):
-        footer.append(Row("Std.Errors", [Errors.of(column.vcov).short for column in columns]))
+        footer.append(Row("Std.Errors", [Errors.of(column.vcov, column.model).short for column in columns]))
     headings = [column.heading for column in columns]
     if kind.startswith("data"):
         records = [["estimates", label, name, *texts] for label, name, texts in body]

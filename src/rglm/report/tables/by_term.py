@@ -221,7 +221,7 @@ class Look:
             table["global.p"] = [math.nan if line.is_level else p_values.get(line.term, math.nan) for line in lines]
         else:
             tests = "Wald p-values" if method == "profile" and not model.conventions.tests_by_profile else "p-values"
-        errors = Errors.of(self.vcov).phrase
+        errors = Errors.of(self.vcov, model).phrase
         methods = f"{capitalised(intervals)} intervals and {tests}{f', with {errors}' * bool(errors)}."
         short = _ABBREVIATIONS.get(scale_of(model, self.conf_level).effect)
         heading = (short or "exp(Beta)") if self.exponentiate else f"log({short})" if short else "Beta"

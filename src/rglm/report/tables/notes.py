@@ -25,7 +25,9 @@ class Errors(NamedTuple):
     phrase: str
 
     @staticmethod
-    def of(vcov: Covariance) -> Errors:
+    def of(vcov: Covariance, model: Model) -> Errors:
+        if vcov is None and model.conventions.is_design_based:
+            return Errors("Design", "design-based standard errors")
         if callable(vcov):
             name = getattr(vcov, "__name__", "")
             return Errors(name, f"standard errors from {name}") if name.isidentifier() else _CUSTOM
