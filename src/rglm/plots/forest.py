@@ -86,7 +86,7 @@ def plot_coefficients(
         right.spines["right"].set_visible(False)
     what = (scale.effect if scale.is_ratio else "exp(coefficient)") if is_ratio else "coefficient"
     ax.set_xlabel(f"{what.capitalize()}, with {100 * level:g}% {interval_name(fit, method)} interval")
-    notes = [f"With {errors}." for errors in [Errors.of(vcov).phrase] if errors]
+    notes = [f"With {errors}." for errors in [Errors.of(vcov, model).phrase] if errors]
     notes += [f"Also in the model: {listing(map(names.term, bases), quote=False)}."] * bool(bases)
     if notes := notes + troubles(model, coefficient_names(lines)):
         text = plain("\n".join(textwrap.fill(note, _NOTE_LETTERS) for note in notes))
