@@ -43,7 +43,7 @@ ARGUMENTS = {
     "emmeans": ["pairwise ~ g"],
     "emtrends": ["g", "x"],
     "deltaMethod": ["exp(x)"],
-    "dose_p": [["x", "gB"], 0.5],
+    "dose_p": [["gB", "x"], 0.5],
     "plot_effect": ["x", "g"],
     "tbl_regression": [False, None, None, "classical"],  # without its rows, a model has only Wald intervals
 }

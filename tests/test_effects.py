@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 
 import rglm
 from rglm import ArgumentError, binomial, contrast, datagrid, emmeans, glm, lm, pairs, poisson, summary
+from rglm.plots.intervals import ratio_axis
 
 TERMS = ["x + g", "ns(x, 3) * g + b", "log(x):z + f + offset(x / 9)", "poly(x, 2) + I(x > 5):z + factor(k) + g"]
 
@@ -147,7 +148,7 @@ def test_the_delta_method(logit):
 
 
 def test_type_three_tests_say_what_they_test(frame):
-    with pytest.warns(rglm.RglmWarning, match="where g is 'a'"):
+    with pytest.warns(rglm.RglmWarning, match="g is 'a', x is 0"):
         lm("size ~ g * x", frame).Anova(3)
 
 
@@ -156,7 +157,13 @@ def test_type_three_tests_say_what_they_test(frame):
     [
         (lambda fit: fit.emmeans("Race"), "Did you mean 'race'"),
         (lambda fit: fit.emmeans("~ log(lwt)"), "names of columns"),
-        (lambda fit: fit.emmeans("race", at={"race": 4}), "never saw the level '4'"),
+        (lambda fit: fit.emmeans("race", at={"race": 4}), "at gives 'race' the value '4'"),
+        (lambda fit: fit.update(". ~ log(lwt)").emmeans("lwt", at={"lwt": [9, 0]}), "at gives 'lwt' the value '0'"),
+        (lambda fit: fit.update(". ~ log(lwt)").emmeans("lwt", at={"lwt": -1}), "at gives 'lwt' the value '-1'"),
+        (lambda fit: fit.emmeans("lwt", at={"lwt": "a"}), "at gives 'lwt' 'a'"),
+        (lambda fit: fit.update(". ~ 0 + lwt + smoke").dose_p(), "'lwt' is a slope"),
+        (lambda fit: fit.deltaMethod("lwt * 2", constants={"lwt": 3}), "is a coefficient"),
+        (lambda fit: fit.avg_predictions(datagrid(fit).assign(ui=np.nan), by="ui"), "fillna"),
         (lambda fit: pairs(fit.emmeans("lwt")), "only one mean"),
         (lambda fit: contrast(fit.emmeans("race"), {"a": [1, -1]}), "needs 3 finite weights"),
         (lambda fit: fit.emtrends("smoke", "race"), "has no slope"),
@@ -218,3 +225,120 @@ def test_results_can_be_plotted(frame):
     assert len(rglm.plot(fit.allEffects(residuals=True)).axes) == 4
     with pytest.raises(ArgumentError, match="no labels"):
         rglm.plot(fit.predictions())
+
+
+@pytest.fixture
+def named(births):
+    return births.assign(race=rglm.factor(births.race, labels=["white", "black", "other"]))
+
+
+@pytest.fixture
+def separated(births):
+    with pytest.warns(rglm.SeparationWarning):
+        return glm("low ~ smoke + factor(ftv)", binomial, births)
+
+
+@pytest.mark.parametrize(
+    ("weights", "expected"),
+    [
+        ("cells", [-1.2335119, -0.4710333]),
+        ("proportional", [-1.3658787, -0.2653282]),
+        ("outer", [-1.3658787, -0.2653282]),
+        ("flat", [-1.19024187, -0.08969138]),
+    ],
+)
+def test_the_values_given_for_a_number_weigh_the_same(weights, expected, named):
+    fit = glm("low ~ race + smoke + age", binomial, named)
+    for specs, ages in (("smoke", [20, 30]), ("smoke", [20.5, 29.5]), ("~ smoke | age", [20, 30])):
+        table = summary(emmeans(fit, specs, at={"age": ages}, weights=weights))
+        assert_allclose(table.groupby("smoke").emmean.mean(), expected, rtol=1e-5)
+
+
+def test_rows_are_counted_at_the_levels_that_are_kept(named):
+    fit, kept = glm("low ~ race + smoke", binomial, named), named[named.race == "white"]
+    mean = summary(emmeans(fit, "race", at={"race": "white"}, weights="proportional")).emmean
+    assert mean.item() == pytest.approx(fit.predict(kept).mean())
+
+
+def test_a_contrast_goes_by_its_labels(named):
+    fit = glm("low ~ race", binomial, named)
+    for weights in (pd.Series({"black": 1, "white": -1, "other": 0}), {"black": 1, "white": -1}):
+        assert summary(contrast(emmeans(fit, "race"), {"a": weights})).estimate[0] == pytest.approx(fit.coef().iloc[1])
+    with pytest.raises(ArgumentError, match="Did you mean 'black'"):
+        contrast(emmeans(fit, "race"), {"a": {"Black": 1, "white": -1}})
+
+
+@pytest.mark.parametrize("name", ["term", "contrast"])
+def test_groups_may_have_the_names_of_the_labels(name, births, logit):
+    for rows in (births.assign(**{name: births.ui}), dd.from_pandas(births.assign(**{name: births.ui}), 2)):
+        table = logit.avg_slopes(rows, "lwt", by=name)
+        assert table[f"{name}."].tolist() == [0, 1]
+        assert_allclose(numbers(table), numbers(logit.avg_slopes(variables="lwt", by="ui")))
+    assert len(logit.avg_slopes(variables="lwt", by=name)) == 1
+
+
+def test_an_average_over_a_separated_level_says_so(separated):
+    with pytest.warns(rglm.SeparationWarning, match="for ftv = 6, .* at="):
+        means = emmeans(separated, "smoke", type="response")
+    with pytest.warns(rglm.SeparationWarning, match="for ftv = 6, "):
+        effects = rglm.allEffects(separated)
+    assert "ftv = 6" in str(means) and "ftv = 6" in str(effects) and "Separation" not in str(pairs(means))
+    for ax in (rglm.plot(means), *rglm.plot(effects).axes):
+        assert "Separation" in ax.texts[-1].get_text()
+    assert "Separation" not in str(emmeans(separated, "smoke", at={"ftv": [0, 1]}))
+    assert "at ftv = 6" in rglm.plot_effect(separated, "ftv").get_title("left").replace("\n", " ")
+    with pytest.warns(rglm.SeparationWarning):
+        assert [text.get_text() for text in rglm.plot(separated.avg_slopes()).texts] == ["no interval"]
+
+
+def test_a_link_and_a_log_are_both_undone(births):
+    means = emmeans(glm("log(bwt) ~ smoke", rglm.Gamma("log"), births), "smoke", type="response")
+    expected = [[2950.809, 77.16749, 2802.904], [2679.810, 86.31022, 2515.481]]
+    assert_allclose(summary(means)[["response", "SE", "lower.CL"]], expected, rtol=1e-5)
+    assert "log[log] scale" in str(means) and "still on the log scale" in str(pairs(means))
+
+
+def test_a_column_that_is_only_cut_has_no_test_of_its_slope(births):
+    fit = glm("low ~ cut(age, c(10, 20, 25, 50)) + lwt", binomial, births)
+    with pytest.warns(rglm.RglmWarning, match="avg_comparisons"):
+        table = fit.avg_slopes(variables="age")
+    assert numbers(table).tolist() == [[0, 0]] and table["p.value"].isna().all()
+
+
+def test_a_trend_in_a_transformed_column(births):
+    fit = glm("low ~ smoke * log(lwt)", binomial, births)
+    trends = summary(fit.emtrends("smoke", "log(lwt)"))["log(lwt).trend"]
+    assert_allclose(trends, fit.coef().iloc[2:].cumsum())
+
+
+def test_wald_tests_go_on_without_separated_and_aliased_columns(separated, births):
+    for options in ({"test_statistic": "Wald"}, {"vcov": "HC0"}):
+        with pytest.warns(rglm.SeparationWarning, match="no Wald test of 'factor.ftv.'"):
+            table = separated.Anova(**options)
+        assert table.Chisq.isna().tolist() == [False, True]
+        assert table.Chisq["smoke"] == pytest.approx(separated.wald_test("smoke", vcov=options.get("vcov")).statistic)
+    assert separated.tbl_regression(vcov="HC0", global_p=True).to_frame()["global.p"].count() == 1
+    plain = glm("low ~ age + smoke", binomial, births)
+    for kind in (2, 3):
+        with pytest.warns(rglm.RglmWarning, match="columns that remain"):
+            table = plain.update(". ~ . + I(2 * age)").Anova(kind, "Wald")
+        assert_allclose(table[:-1], plain.Anova(kind, "Wald"))
+        assert table.Df.iloc[-1] == 0 and np.isnan(table.iloc[-1, -1])
+
+
+def test_plots_say_what_they_compare(logit):
+    ax = rglm.plot(logit.avg_comparisons(comparison="lnratio", transform=np.exp))
+    assert ax.get_xlabel() == "Ratio"
+    assert [text.get_text() for text in ax.get_yticklabels()][:2] == ["lwt, +1", "race, 2 vs. 1"]
+    assert "Held" not in rglm.plot_effect(logit, "lwt", ref=120).get_title("left")
+    assert "Held at smoke = 0." in rglm.plot_effect(logit.update(". ~ . + lwt:smoke"), "lwt", ref=120).get_title("left")
+    narrow = rglm.plot_effect(logit, "lwt", ax=plt.subplots(1, 3, figsize=(8, 4))[1][0])
+    assert max(map(len, narrow.get_title("left").splitlines())) < 30
+
+
+@pytest.mark.parametrize("ends", [(0.9, 8.5), (0.9, 4.4), (0.35, 2.1), (0.02, 9), (1e-7, 1e12), (1e-31, 50)])
+def test_a_ratio_axis_has_a_tick_at_one(ends):
+    ax = plt.subplots(figsize=(2, 2))[1]
+    ax.set_xlim(ends)
+    ratio_axis(ax, "x")
+    assert np.isclose(ax.get_xticks(), 1).any()

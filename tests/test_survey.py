@@ -211,3 +211,22 @@ def test_checks_of_fit_are_refused_even_with_equal_weights(sample):
     for verb in (rglm.goodness_of_fit, rglm.hoslem_test, rglm.pseudo_r2, rglm.simulate):
         with pytest.raises(ArgumentError, match="survey's clusters"):
             verb(fit)
+
+
+@pytest.mark.parametrize("weighting", [{"weights": "~w"}, {"weights": "2 * w + 1"}, {"probs": "~I(1 / (w + 1))"}])
+def test_new_rows_have_the_weights_of_the_design(weighting, sample):
+    fit = svyglm("low ~ lwt + smoke", svydesign("~psu", data=sample, **weighting), family=binomial)
+    assert_allclose(fit.avg_slopes(sample).estimate, fit.avg_slopes().estimate)
+    smokers = fit.avg_predictions(sample[sample.smoke == 1]).estimate.item()
+    assert smokers == pytest.approx(fit.avg_predictions(by="smoke").estimate[1])
+    with pytest.warns(rglm.RglmWarning, match="wts="):
+        unweighted = fit.avg_predictions(sample[["lwt", "smoke"]])
+    assert_allclose(unweighted.estimate, fit.avg_predictions(sample, wts=False).estimate)
+    assert len(fit.avg_slopes("mean")) == 2 and len(fit.predictions(sample[["lwt", "smoke"]])) == len(sample)
+
+
+def test_a_tables_global_tests_agree_with_its_t_intervals(design):
+    fit = svyglm("low ~ lwt + smoke", design, family=binomial)
+    table = rglm.tbl_regression(fit, global_p=True)
+    assert_allclose(table.to_frame()["global.p"], table.to_frame()["p.value"])
+    assert "Wald F tests" in " ".join(str(table).split())

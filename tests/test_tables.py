@@ -278,3 +278,21 @@ def test_the_forest_plot_runs_an_endless_interval_off_the_axis(frame):
     assert ax.lines[3].get_xydata().tolist() == [[ax.get_xlim()[0], 3]]
     assert ticks(ax.child_axes[0])[3].startswith("No finite estimate (0, ")
     plt.close("all")
+
+
+def test_global_p_says_what_it_tests_under_an_interaction(logit):
+    fit = logit.update(". ~ smoke * factor(race)")
+    assert "smoke is 0, factor(race) is '1'" in " ".join(str(tbl_regression(fit, global_p=True)).split())
+    assert "baselines" not in str(tbl_regression(fit, include="smoke:factor(race)", global_p=True))
+
+
+def test_odds_are_not_passed_off_as_odds_ratios(logit):
+    fit = logit.update(". ~ 0 + factor(race) + smoke")
+    texts = (
+        tbl_regression(fit, True),
+        rglm.modelsummary(fit, exponentiate=True),
+        rglm.plot_coefficients(fit).texts[-1].get_text(),
+    )
+    assert all("3 are not odds ratios" in " ".join(str(text).replace(")", "").split()) for text in texts)
+    assert "no intercept" not in str(tbl_regression(fit, True, include="smoke"))
+    plt.close("all")

@@ -11,7 +11,7 @@ from scipy import special
 
 from rglm.arguments import public, refuse_idle
 from rglm.arrays import Array
-from rglm.errors import ArgumentError, choose, listing, warn
+from rglm.errors import ArgumentError, SeparationWarning, choose, listing, warn
 from rglm.inference.covariance import Covariance, coefficients_with
 from rglm.inference.hypotheses import wald_statistic
 from rglm.inference.results import AnovaTable, chi_squared_p
@@ -54,7 +54,9 @@ def Anova(
     is_wald = test == "Wald" or vcov is not None or (test == "F" and not conventions.nested_tests)
     is_by_squares = conventions.wald_test == "F" and test == "F"
     kind = _TYPES[type] if model.design.terms.terms else "III"
-    hypotheses = _hypotheses(model, kind, shows_intercept=is_wald or is_by_squares or not model.design.terms.terms)
+    hypotheses = _hypotheses(
+        model, kind, is_wald, shows_intercept=is_wald or is_by_squares or not model.design.terms.terms
+    )
     title = (
         "Anova"
         if is_by_squares and not is_wald
@@ -71,46 +73,58 @@ def Anova(
     return AnovaTable(table, [*hypotheses, *["Residuals"] * (test == "F")], heading)
 
 
-def _hypotheses(model: Model, kind: str, shows_intercept: bool) -> Hypotheses:
+def _hypotheses(model: Model, kind: str, is_wald: bool, shows_intercept: bool) -> Hypotheses:
     terms, assign = model.design.terms, model.design.assign
     if kind == "II":
         within = [[n for n, other in enumerate(terms.members) if members < other] for members in terms.members]
         return {label: (assign == n, np.isin(assign, within[n])) for n, label in enumerate(terms.labels)}
-    if model.coefficients.aliased.any():
+    if model.coefficients.aliased.any() and not is_wald:
         raise ArgumentError(
             f"{listing(model.design.names[model.coefficients.aliased])} is aliased, so type III tests would depend "
             "on which column was dropped. Use type=2."
         )
-    crossing = (model.design.variables[place] for term in terms.terms if len(term) > 1 for place in term)
-    if treated := {
-        v.label: v.contrast.baseline(v.suffixes)
-        for v in crossing
-        if v and v.contrast and v.contrast.baseline(v.suffixes)
-    }:
-        warn(
-            "With treatment contrasts, a type III test of a term within an interaction is of its effect where "
-            f"{listing((f'{name} is {level!r}' for name, level in treated.items()), quote=False)}, and not of its "
-            "average effect. For that, fit with contr.sum, or use type=2."
-        )
+    if any(isinstance(value, str) for value in _origins(model).values()):
+        warn(f"{caveat_of_type_three(model)} For that, fit with contr.sum and centred numbers, or use type=2.")
     labels = [(-1, "(Intercept)")] * (terms.intercept and shows_intercept) + list(enumerate(terms.labels))
     return {label: (assign == term, np.zeros(len(assign), bool)) for term, label in labels}
 
 
+def _origins(model: Model) -> dict[str, str | int]:
+    """Where each variable of an interaction has all its columns at 0. Under sum contrasts no level has."""
+    crossing = (model.design.variables[place] for term in model.design.terms.terms if len(term) > 1 for place in term)
+    origins = {v.label: v.contrast.baseline(v.suffixes) if v.contrast else 0 for v in crossing if v}
+    return {name: origin for name, origin in origins.items() if origin is not None}
+
+
+def caveat_of_type_three(model: Model) -> str:
+    """Empty if the tests are of average effects."""
+    places = listing((f"{name} is {origin!r}" for name, origin in _origins(model).items()), quote=False)
+    return (
+        "A type III test of a term within an interaction is of its effect where the other variables are at their "
+        f"baselines ({places}), and not of its average effect."
+    ) * bool(places)
+
+
 def _by_wald(model: Model, coefficients: Coefficients, hypotheses: Hypotheses, test: str) -> dict[str, Any]:
-    if coefficients.aliased.any():
-        aliased = listing(coefficients.names[coefficients.aliased])
-        raise ArgumentError(
-            f"{aliased} is aliased, so terms have no Wald tests of their own. Drop it, or use the default test."
-        )
+    if (aliased := coefficients.aliased).any():
+        warn(f"{listing(coefficients.names[aliased])} is aliased, so Wald's tests are of the columns that remain.")
+        hypotheses = {label: (own & ~aliased, ignored & ~aliased) for label, (own, ignored) in hypotheses.items()}
     unit = np.eye(len(coefficients.names))
 
     def statistic(columns: Array) -> float:
-        return wald_statistic(coefficients.combine(unit[columns])) if columns.any() else 0.0
+        if coefficients.diverging[columns].any():
+            return math.nan
+        return wald_statistic(coefficients.combine(unit[columns], lenient=True)) if columns.any() else 0.0
 
-    chi_squared = np.array(
-        [max(statistic(own | ignored) - statistic(ignored), 0) for own, ignored in hypotheses.values()]
-    )
+    chi_squared = np.maximum([statistic(own | ignored) - statistic(ignored) for own, ignored in hypotheses.values()], 0)
+    if untested := [label for label, value in zip(hypotheses, chi_squared, strict=True) if math.isnan(value)]:
+        warn(
+            f"There is no Wald test of {listing(untested)}, which rests on a coefficient with no finite estimate. "
+            "Use the likelihood ratio, merge levels or, for a logistic model, use method='firth'.",
+            SeparationWarning,
+        )
     df = np.array([own.sum() for own, _ in hypotheses.values()])
+    chi_squared[df == 0] = math.nan
     if test != "F":
         return {"Df": df, "Chisq": chi_squared, "Pr(>Chisq)": chi_squared_p(chi_squared, df)}
     ratios, df = np.append(chi_squared / df, math.nan), np.append(df, model.df_residual)

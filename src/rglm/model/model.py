@@ -14,6 +14,7 @@ from rglm.errors import RglmWarning
 from rglm.families.family import Family
 from rglm.model.coefficients import Coefficients
 from rglm.model.predictors import Predictor
+from rglm.rlang.syntax import Node
 
 _PARTS = ("design", "family", "coefficients", "fitter", "options")
 
@@ -75,6 +76,11 @@ class Model:
     @property
     def df_residual(self) -> int:
         return self.nobs - self.coefficients.rank
+
+    @property
+    def sampling_weights(self) -> Node | None:
+        """A survey's weights in terms of the columns, if they can be worked out for any row by itself."""
+        return None
 
     @property
     def df_of_means(self) -> float:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,8 +12,9 @@ import pandas as pd
 from rglm.arguments import public, refuse_idle
 from rglm.arrays import Array
 from rglm.blocks.block import Block
-from rglm.errors import ArgumentError, RglmError
+from rglm.errors import ArgumentError, RglmError, listing
 from rglm.inference.covariance import Covariance, coefficients_with
+from rglm.inference.effects.grid import linked_columns
 from rglm.inference.effects.scenarios import Scenarios
 from rglm.inference.effects.settings import (
     Column,
@@ -35,7 +35,7 @@ from rglm.model.fit import Fit
 from rglm.model.model import Model
 from rglm.model.result import Result, fit_of, model_of
 from rglm.plots.canvas import GREY, axes_for, bins_of, means_by, plain
-from rglm.plots.intervals import colour_of, draw_along, ratio_axis, shown_as
+from rglm.plots.intervals import colour_of, draw_along, ratio_axis, shown_as, wrapped
 from rglm.plots.observed import Observed
 from rglm.report.scales import outcome_of, scale_of
 from rglm.rlang.values import Matrix, numbers, taken
@@ -109,13 +109,24 @@ def plot_effect(
         _draw_observed(ax, rows, curve, varied, is_curve)
     if rows and is_curve and rug is not False:
         _draw_rug(ax, rows, variable)
+    if ref is not None:  # only a column that interacts with the variable changes the comparison
+        linked = next(each for each in linked_columns(model, [variable, *held]) if variable in each)
+        held = {name: value for name, value in held.items() if name in linked}
     places = (
         f"{name} = {'its means' if isinstance(v, Matrix) else shown_as(shown(v).iloc[0])}" for name, v in held.items()
     )
     caption = f"Held at {', '.join(places)}. " * bool(held) + f"{100 * level:g}% confidence limits."
     caption += f" Circles are observed means{', adjusted to those values' * bool(held)}." * observed
-    ax.set_title(plain(textwrap.fill(caption, 72)), size="small", loc="left")
+    if model.coefficients.is_separated:
+        caption += _separation(shown(grid[variable]), curve.diverges(grid), variable, is_curve)
+    ax.set_title(wrapped(ax, [caption]), size="small", loc="left", wrap=True)
     return ax
+
+
+def _separation(values: pd.Series, diverges: Array, variable: str, is_curve: bool) -> str:
+    levels = listing(dict.fromkeys(map(shown_as, values[diverges])), quote=False)
+    where = "here" if diverges.all() else "along part of the curve" if is_curve else f"at {variable} = {levels}"
+    return f" Separation: there is no finite estimate {where}, so no true interval." * bool(levels)
 
 
 def mean_title(model: Model) -> str:
@@ -175,6 +186,11 @@ class _Curve:
         sides = [columns] if self.reference is None else [columns, self._at_reference(columns)]
         etas = [np.concatenate([self.coefficients.eta(block) for block in self._blocks(side)]) for side in sides]
         return etas[0] - sum(etas[1:])
+
+    def diverges(self, columns: Mapping[str, Column]) -> Array:
+        if self.reference is not None:
+            return self.band(columns, 0.95)[0].isna().to_numpy()
+        return np.concatenate([self.coefficients.diverges(block) for block in self._blocks(columns)])
 
     def _at_reference(self, columns: Mapping[str, Column]) -> dict[str, Column]:
         assert self.reference is not None

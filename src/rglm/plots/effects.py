@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from typing import Any
 
 import numpy as np
@@ -15,13 +16,14 @@ from rglm.inference.effects.effects_table import EffectsTable
 from rglm.inference.effects.estimates import EmmGrid
 from rglm.inference.effects.means import EmmList
 from rglm.inference.effects.means_table import MeansTable
+from rglm.inference.effects.quantities import COMPARISONS
 from rglm.inference.effects.settings import Column, as_column
 from rglm.inference.wald import wald_limits
 from rglm.model.protocols import Residuals
 from rglm.model.result import fit_of, serves
 from rglm.plots.canvas import axes_for, bins_of, means_by, new_figure, plain
 from rglm.plots.curves import mean_title
-from rglm.plots.intervals import colour_of, draw_along, draw_estimates, draw_rows
+from rglm.plots.intervals import colour_of, draw_along, draw_estimates, draw_rows, write_beneath
 from rglm.plots.observed import Observed
 from rglm.rlang.values import numbers
 
@@ -36,9 +38,11 @@ def _means(x: Any, *, ax: Any = None) -> Any:
         raise ArgumentError("This table has no intervals to draw. Plot its confint().")
     title = table.columns[list(table.columns).index("SE") - 1]
     labels = table.iloc[:, : list(table.columns).index(title)]
-    return draw_estimates(
+    ax = draw_estimates(
         ax, labels, table[[title, *ends]], title, {"estimate": 0, "ratio": 1, "odds.ratio": 1}.get(title)
     )
+    write_beneath(ax, [table.separation])
+    return ax
 
 
 @serves("plot", EffectsTable)
@@ -48,7 +52,18 @@ def _marginal(x: EffectsTable, *, ax: Any = None) -> Any:
         raise ArgumentError(
             "These rows have no labels to tell them apart. Plot an average, or use newdata=datagrid(...)."
         )
-    return draw_estimates(ax, labels, band, "Prediction" if x.null is None else "Effect", x.null)
+    if x.null is not None and "contrast" in labels:
+        labels = labels.assign(contrast=labels["contrast"].map(_in_words))
+    return draw_estimates(ax, labels, band, x.quantity.capitalize(), x.null)
+
+
+def _in_words(contrast: str) -> str:
+    """`b vs. a` for `ln(mean(b) / mean(a))`, since the axis says how they are compared."""
+    spellings = {each for comparison in COMPARISONS.values() for each in (comparison.of_means, comparison.of_rows)}
+    for spelling in sorted((each for each in spellings if "(" in each), key=len, reverse=True):
+        if found := re.fullmatch(re.escape(spelling).replace(r"\{\}", "(.*)"), contrast):
+            return " vs. ".join(found.groups())
+    return re.sub(r"^mean\((.*)\)$", r"\1", contrast)
 
 
 @serves("plot", DeltaTable, DoseTable)
@@ -64,9 +79,10 @@ def _panels(x: AllEffects, *, ax: Any = None) -> Any:
     if ax is not None and np.size(ax) != len(x):
         raise ArgumentError(f"There are {len(x)} panels and {np.size(ax)} axes. Give one for each term.")
     model, across = x._model, math.ceil(math.sqrt(len(x)))
-    down = math.ceil(len(x) / across)
+    down, height = math.ceil(len(x) / across), 4.2 if any(x._notes.values()) else 3.3
     axes = [
-        axes_for(each) for each in np.ravel(new_figure(down, across, (4.2 * across, 3.3 * down)) if ax is None else ax)
+        axes_for(each)
+        for each in np.ravel(new_figure(down, across, (4.2 * across, height * down)) if ax is None else ax)
     ]
     for panel, (term, values) in zip(axes, x._values.items(), strict=False):
         order = sorted(
@@ -81,6 +97,7 @@ def _panels(x: AllEffects, *, ax: Any = None) -> Any:
             _draw_partial_residuals(panel, fit_of(model, "", Residuals), drawn, table["fit"].to_numpy(), is_curve)
         is_linked = x._has_residuals and model.family.link.name != "identity"
         panel.set(title=plain(term), ylabel=plain(mean_title(model) + f", {model.family.link.name} scale" * is_linked))
+        write_beneath(panel, [x._notes.get(term, "")])
     for spare in axes[len(x) :]:
         spare.set_visible(False)
     return axes[0].figure

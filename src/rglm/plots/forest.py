@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,19 +9,19 @@ import numpy as np
 
 from rglm.arguments import public
 from rglm.arrays import Array
-from rglm.errors import ArgumentError, import_extra, listing
+from rglm.errors import ArgumentError, listing
 from rglm.inference.covariance import Covariance
 from rglm.model.model import Model
 from rglm.model.result import Result, model_of
 from rglm.plots.canvas import BLUE, GREY, axes_for, plain
-from rglm.plots.intervals import ratio_axis
+from rglm.plots.intervals import ratio_axis, write_beneath
 from rglm.printing.markup import one_line
 from rglm.report.broom import quick_method
 from rglm.report.naming import Names, check_label, chosen_terms
 from rglm.report.scales import scale_of
 from rglm.report.tables.estimates import WITH_LIMITS, estimates_by_line, interval_method, interval_name
 from rglm.report.tables.lines import Line, coefficient_names, lines_of
-from rglm.report.tables.notes import Errors, troubles
+from rglm.report.tables.notes import Errors, note_on_levels, troubles
 from rglm.report.tables.numbers import estimate_with_limits
 
 _INCHES_PER_LINE, _INCHES_PER_LETTER, _TALLEST = 0.26, 0.08, 40
@@ -88,9 +87,9 @@ def plot_coefficients(
     ax.set_xlabel(f"{what.capitalize()}, with {100 * level:g}% {interval_name(fit, method)} interval")
     notes = [f"With {errors}." for errors in [Errors.of(vcov, model).phrase] if errors]
     notes += [f"Also in the model: {listing(map(names.term, bases), quote=False)}."] * bool(bases)
+    notes += note_on_levels(model, coefficient_names(lines)) * is_ratio
     if notes := notes + troubles(model, coefficient_names(lines)):
-        text = plain("\n".join(textwrap.fill(note, _NOTE_LETTERS) for note in notes))
-        ax.annotate(text, (0.5, 0), (0, -4), ax.xaxis.label, "offset points", ha="center", va="top", size="small")
+        write_beneath(ax, notes, _NOTE_LETTERS)
     return ax
 
 
@@ -133,8 +132,6 @@ def _draw(ax: Any, lines: Sequence[Line], values: Array, is_ratio: bool) -> None
     ax.set(xlim=ends, ylim=(len(lines) - 0.5, -0.5))
     if is_ratio:
         ratio_axis(ax, "x")
-    if is_ratio and ends[1] < 10 * ends[0]:  # steps that divide 1, so that the line of no effect has a tick
-        ax.xaxis.set_major_locator(import_extra("matplotlib.ticker", "plot").MaxNLocator(9, steps=[1, 2, 5, 10]))
     ax.spines[["top", "left", "right"]].set_visible(False)
 
 

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import math
+import textwrap
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -12,7 +15,8 @@ from rglm.errors import LimitError, import_extra
 from rglm.plots.canvas import BLUE, COLOURS, GREY, axes_for, plain
 from rglm.printing.numbers import format_number
 
-_MOST_ROWS, _MOST_CURVES = 300, 40
+_MOST_ROWS, _MOST_CURVES, _MOST_DECADES = 300, 40, 7
+_LETTERS_PER_INCH = 14  # of small text, with room for the layout to narrow the axes
 
 
 def shown_as(value: Any) -> str:
@@ -33,14 +37,29 @@ def colour_of(number: int, count: int) -> tuple[str, float]:
     return COLOURS[number % len(COLOURS)], 0.5 * ((number + 0.5) / count - 0.5)
 
 
+def wrapped(ax: Any, notes: Iterable[str], letters: int | None = None) -> str:
+    """By default to the width of the axes."""
+    letters = letters or max(int(_LETTERS_PER_INCH * ax.bbox.width / ax.figure.dpi), 20)
+    return plain("\n".join(textwrap.fill(note, letters) for note in notes))
+
+
+def write_beneath(ax: Any, notes: Iterable[str], letters: int | None = None) -> None:
+    if text := wrapped(ax, notes, letters):
+        ax.annotate(text, (0.5, 0), (0, -4), ax.xaxis.label, "offset points", ha="center", va="top", size="small")
+
+
 def ratio_axis(ax: Any, side: str) -> None:
     """A log scale with plain numbers on it."""
     ticker = import_extra("matplotlib.ticker", "plot")
     ax.set(**{f"{side}scale": "log"})
     axis = getattr(ax, f"{side}axis")
     decades = np.ptp(np.log10(axis.get_view_interval()))
-    spread = ticker.LogLocator(subs=(1, 2, 5) if decades < 3 else (1,))
-    axis.set_major_locator(ticker.MaxNLocator(6) if decades < 1 else spread)
+    # Each of these puts a tick at 1, the ratio of no effect.
+    if decades < math.log10(5):
+        axis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]))
+    else:
+        base = 10.0 ** math.ceil(decades / _MOST_DECADES)
+        axis.set_major_locator(ticker.LogLocator(base, (1, 2, 5) if decades < 3 else (1,), numticks=99))
     axis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
     axis.set_minor_locator(ticker.NullLocator())
 
@@ -91,6 +110,8 @@ def draw_rows(ax: Any, labels: pd.DataFrame, band: pd.DataFrame, title: str, nul
     ax.plot(middle, places, "s", color=BLUE, markersize=5)
     for place in places[~np.isfinite(middle)]:
         ax.text(0.5, place, "no estimate", color=GREY, ha="center", va="center", transform=ax.get_yaxis_transform())
+    for place in places[np.isfinite(middle) & np.isnan(low)]:
+        ax.annotate("no interval", (middle[place], place), (6, 0), textcoords="offset points", color=GREY, va="center")
     if null is not None:
         ax.axvline(null, color=GREY, linestyle=":")
     if null == 1 and np.nanmin(low, initial=1) > 0:

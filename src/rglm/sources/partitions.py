@@ -48,6 +48,10 @@ class Partitions:
     def of(frame: Any) -> Partitions:
         return Partitions(frame.copy(), frame._meta)  # `frame[name] = ...` changes a collection, but not its copy
 
+    @property
+    def names(self) -> list[str]:
+        return list(map(str, self._meta.columns))
+
     def check(self) -> None:
         """Read the rows, unless they were seen a moment ago."""
         if self._is_due:

@@ -65,6 +65,7 @@ def averages(
     values, gradients, is_bounded = (np.concatenate(each) for each in zip(*results, strict=True))
     errors = np.where(is_bounded, coefficients.by_delta_method(values, np.nan_to_num(gradients)).errors, np.nan)
     own = pd.DataFrame([same[0].labels for same in alike.values()], range(len(alike)))
+    groups = groups.rename(columns=lambda name: name + "." * (name in own))
     repeated = own.loc[own.index.repeat(len(keys))], groups.loc[np.tile(order, len(own))]
     labels = pd.concat([each.reset_index(drop=True) for each in repeated], axis=1)
     nulls, rows = np.repeat([_null(same[0]) for same in alike.values()], len(keys)), np.arange(len(labels))

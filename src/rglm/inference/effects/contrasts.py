@@ -9,9 +9,11 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from rglm.arguments import refuse_idle
+from rglm.data.columns import label_for
 from rglm.errors import ArgumentError, LimitError, as_numbers, choose, suggestion
 
 _ADJUSTMENTS = {"pairwise": "tukey", "revpairwise": "tukey", "tukey": "tukey", "consec": "mvt", "poly": "none"}
@@ -78,12 +80,25 @@ def _place_of(ref: Any, labels: Sequence[str], default: int) -> int:
 
 
 def _given(method: Mapping[str, Any], labels: Sequence[str]) -> Contrasts:
-    rows = [as_numbers(f"The contrast '{name}'", weights) for name, weights in method.items()]
+    rows = [as_numbers(f"The contrast '{name}'", _in_order(name, weights, labels)) for name, weights in method.items()]
     if not rows or any(row.shape != (len(labels),) or not np.isfinite(row).all() for row in rows):
         raise ArgumentError(
             f"Each contrast needs {len(labels)} finite weights, for {', '.join(labels[:12])} in that order."
         )
     return Contrasts(list(map(str, method)), sparse.csr_array(np.array(rows)), "none")
+
+
+def _in_order(name: str, weights: Any, labels: Sequence[str]) -> Any:
+    """Weights that have labels go by them, and a mean that they leave out has none."""
+    is_labelled = isinstance(weights, pd.Series) and not isinstance(weights.index, pd.RangeIndex)
+    if not (is_labelled or isinstance(weights, Mapping)):
+        return weights
+    by_label = {label_for(label): weight for label, weight in weights.items()}
+    if len(by_label) < len(weights) or len(set(labels)) < len(labels):
+        raise ArgumentError(f"The contrast '{name}' cannot go by labels, since some are repeated. Give a list.")
+    for label in (label for label in by_label if label not in labels):
+        raise ArgumentError(f"The contrast '{name}' names '{label}', which is no mean. {suggestion(label, labels)}")
+    return [by_label.get(label, 0) for label in labels]
 
 
 def _whole_polynomials(count: int) -> list[list[float]]:

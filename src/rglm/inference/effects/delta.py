@@ -18,6 +18,7 @@ from rglm.inference.covariance import Covariance, coefficients_with
 from rglm.inference.effects.settings import names_given
 from rglm.inference.wald import positions_of, wald_columns, wald_limits
 from rglm.model.coefficients import Coefficients, Combinations
+from rglm.model.model import Model
 from rglm.model.result import Result, model_of
 from rglm.printing.layout import Cells, align
 from rglm.printing.numbers import format_numbers, percent_labels
@@ -96,6 +97,8 @@ def deltaMethod(
     node = parse_expression(_quoted(g, names))
     places = {"Intercept": 0} if names[:1] == ["(Intercept)"] else {}
     places |= {name: place for place, name in enumerate(names)}
+    if clashing := [name for name in known if name in places]:
+        raise ArgumentError(f"constants names {listing(clashing)}, which is a coefficient. Give it another name.")
     for name in set(names_in(node)) - {*places, *known}:
         raise ArgumentError(f"There is no coefficient '{name}'. {suggestion(name, names)}")
     used = {name: places[name] for name in names_in(node) if name in places}
@@ -184,9 +187,21 @@ def dose_p(
     places = positions_of(coefficients.names, cf)
     if len(places) != 2:
         raise ArgumentError(f"cf must name the intercept and the slope, from among {listing(coefficients.names)}.")
+    if not _can_be_intercept(model, places[0], is_named=cf is not None):
+        raise ArgumentError(
+            f"'{coefficients.names[places[0]]}' is a slope, and not an intercept. Fit the model with "
+            "an intercept, or with one for each level of a factor, and name it first in cf=."
+        )
     means, (low, high) = as_numbers("p", p).ravel(), model.family.mu_range
     if not (len(means) and ((low < means) & (means < high)).all()):
         raise ArgumentError(f"p must lie between {low:g} and {high:g}, but it is {p!r}.")
     (first, second), targets = coefficients.names[places], model.family.link.linkfun(means)
     doses = _linearised(coefficients, {first: places[0], second: places[1]}, lambda b: (targets - b[first]) / b[second])
     return DoseTable({"Dose": doses.estimates, "SE": doses.errors}, [f"p = {text}:" for text in format_numbers(means)])
+
+
+def _can_be_intercept(model: Model, column: int, is_named: bool) -> bool:
+    """It may be that of one level or, if the user says so, of a 0/1 column."""
+    binary = [name for name, predictor in model.predictors.items() if predictor.is_binary and is_named]
+    variables = (model.design.variables[place] for place, *_ in model.design.plan.columns[column].parts)
+    return all(each and (each.contrast or each.label in binary) for each in variables)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
@@ -13,7 +14,8 @@ import pandas as pd
 from rglm.arguments import public
 from rglm.errors import ArgumentError, check_fraction
 from rglm.inference.covariance import Covariance, coefficients_with
-from rglm.inference.effects.grid import reference_grid
+from rglm.inference.effects.grid import Grid, reference_grid
+from rglm.inference.effects.separation import separation_note
 from rglm.inference.effects.settings import Column, as_column, check_used, given_columns, levels_of
 from rglm.inference.predict import limits_of_mean
 from rglm.inference.single_terms import droppable
@@ -39,9 +41,13 @@ class AllEffects(Printed, Mapping[str, pd.DataFrame]):
     _chosen: frozenset[str]  # the columns whose values the user gave
     _has_residuals: bool
     _tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    _notes: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self._tables.update({term: self._table(values) for term, values in self._values.items()})
+        for term, values in self._values.items():
+            self._tables[term] = self._table(values)
+            if self._model.coefficients.is_separated:
+                self._notes[term] = separation_note(self._model, self._grid(values), list(values), values)
 
     def __getitem__(self, term: str) -> pd.DataFrame:
         return self._tables[term]
@@ -52,8 +58,11 @@ class AllEffects(Printed, Mapping[str, pd.DataFrame]):
     def __len__(self) -> int:
         return len(self._values)
 
+    def _grid(self, values: Mapping[str, Column]) -> Grid:
+        return reference_grid(self._model, list(values), values, "outer", narrows=False)
+
     def _table(self, values: Mapping[str, Column], is_response: bool = True) -> pd.DataFrame:
-        grid, family = reference_grid(self._model, list(values), values, "outer"), self._model.family
+        grid, family = self._grid(values), self._model.family
         combined = self._coefficients.combine(grid.functions)
         means, errors = combined.estimates + grid.offsets, combined.errors
         limits = list(wald_limits(means, errors, self._level, combined.df).T)
@@ -71,6 +80,7 @@ class AllEffects(Printed, Mapping[str, pd.DataFrame]):
             parts += [
                 f"\n {term} effect",
                 PlainTable(table.assign(**texts).set_axis([""] * len(table)), missing="NA")._cells(),
+                *textwrap.wrap(self._notes.get(term, ""), 80),
             ]
         return parts
 
@@ -110,7 +120,7 @@ def allEffects(
         fit_of(fit, "A partial residual", Residuals).in_memory("A partial residual")
     check_used(model, xlevels or ())
     given = {name: spaced(model, name, int(v)) if isinstance(v, Integral) else v for name, v in (xlevels or {}).items()}
-    chosen, terms, found = given_columns(model, given), model.design.terms, {}
+    chosen, terms, found = given_columns(model, given, "xlevels"), model.design.terms, {}
     for term in droppable(terms):
         used = (name for place in terms.terms[term] for name in names_in(terms.variables[place]))
         names = [name for name in dict.fromkeys(used) if name in model.predictors]

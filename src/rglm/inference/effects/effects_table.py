@@ -18,9 +18,10 @@ _MOST_ROWS, _ENDS = 30, 5
 class EffectsTable(TestTable):
     """A DataFrame that prints its `labels` and its numbers, under `titles`."""
 
-    _metadata = [*TestTable._metadata, "labels", "titles", "null"]  # noqa: RUF012  (pandas' own hook)
+    _metadata = [*TestTable._metadata, "labels", "titles", "null", "quantity"]  # noqa: RUF012  (pandas' own hook)
     labels: Sequence[str] = ()
     null: float | None = None  # the value for no effect, unless these are predictions
+    quantity: str = "prediction"
     titles: dict[str, str] = {}  # noqa: RUF012
 
     @staticmethod

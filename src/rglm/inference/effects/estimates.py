@@ -55,6 +55,7 @@ class EmmGrid(Printed):
     _is_pairwise: bool = False
     _heading: str = ""
     _notes: tuple[str, ...] = ()
+    _separation: str = ""  # a note for when some estimate is not finite
 
     def _parts(self) -> Sequence[str | Cells]:
         return self.summary()._parts()
@@ -149,12 +150,13 @@ class EmmGrid(Printed):
         result = MeansTable(whole, heading=self._heading)
         result.by = [f"{name}." if name in table else name for name in self._by]
         result.notes = self._footnotes(families, has_limits, has_tests, level, back)
+        result.separation = self._separation * (not np.isfinite(combined.estimates).all())
         return result
 
     def _footnotes(
         self, families: Sequence[Family], has_limits: bool, has_tests: bool, level: float, back: Transform | None
     ) -> list[str]:
-        notes, scale = list(self._notes), self._transform and self._transform.name
+        notes, scale = list(self._notes), self._transform and (back.whole_name if back else self._transform.name)
         notes += [f"Results are given on the {scale} (not the response) scale."] * bool(scale and not back)
         if has_limits:
             notes += [f"Confidence level used: {format_number(level)}"]

@@ -8,8 +8,9 @@ from __future__ import annotations
 
 import operator
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ import pandas as pd
 from rglm.arrays import Array
 from rglm.errors import ArgumentError
 from rglm.inference.effects.scenarios import Scenarios, summed
-from rglm.inference.effects.settings import Column, crossed, in_terms, levels_of, mean_of, shown, with_labels
+from rglm.inference.effects.settings import Column, column_of, crossed, in_terms, levels_of, mean_of, shown, with_labels
 from rglm.model.fit import Fit
 from rglm.model.model import Model
 from rglm.model.predictors import OFFSET, columns_of
@@ -28,6 +29,7 @@ from rglm.rlang.values import exact_number_in, labelled, labels_of, positions_of
 from rglm.sources.memory import MemorySource
 
 WEIGHTS = ("equal", "proportional", "outer", "cells", "flat")
+_Counts = tuple[dict[str, Array], Array]  # of some combinations, the places among each column's values and the weights
 
 
 class Grid(NamedTuple):
@@ -46,12 +48,22 @@ class _Mixture(NamedTuple):
 
 
 def reference_grid(
-    model: Model, names: Sequence[str], at: Mapping[str, Column], weighting: str = "equal", slope: str | None = None
+    model: Model,
+    names: Sequence[str],
+    at: Mapping[str, Column],
+    weighting: str = "equal",
+    slope: str | None = None,
+    narrows: bool = True,
 ) -> Grid:
-    """A row for each combination of the `names`, of the model matrix or of its `slope` in a column."""
+    """A row for each combination of the `names`, of the model matrix or of its `slope` in a column.
+
+    If `at` `narrows`, rows at the levels that it leaves out do not count towards the weights.
+    """
     design, constant = model.design, 0.0
     argument = design.recipe.arguments.get("offset")
-    if argument and {*names, *at, slope}.isdisjoint(set(names_in(argument)) - set(in_terms(model))):
+    if argument and {*names, *at, slope and column_of(model, slope)}.isdisjoint(
+        set(names_in(argument)) - set(in_terms(model))
+    ):
         design = replace(design, recipe=replace(design.recipe, arguments={}))
         constant = 0.0 if slope else model.predictors[OFFSET].mean  # R averages an offset that is no term
     used = {name for node in design.recipe.predictors for name in names_in(node)}
@@ -62,11 +74,17 @@ def reference_grid(
     count = len(own[names[0]]) if names else 1
     averaged = [name for name in values if name not in names and len(values[name]) > 1]
 
+    # As in R, rows are counted by their levels. The values that are given for a number weigh the same.
+    counted = [
+        name for name in values if _is_grouping(model, name) or (model.predictors[name].levels and name not in at)
+    ]
+    frequencies = partial(_frequencies, model, values, counted, [name for name in counted if name in at and narrows])
+
     def mean_row(mixture: _Mixture) -> Array:
         places = {name: place[mixture.cells] for name, place in own.items()} | mixture.places
         columns = {name: taken(column, places.get(name, 0 * mixture.cells)) for name, column in values.items()}
         rows = Scenarios(model, design, design.plan.layout, columns, len(mixture.cells))
-        blend_of = rows.slope(slope) if slope else lambda span: [(rows.observed(span), np.ones(span.stop - span.start))]
+        blend_of = rows.trend(slope) if slope else lambda span: [(rows.observed(span), np.ones(span.stop - span.start))]
         sums = np.zeros((count, len(design.names) + 1))
         for span in rows.spans:
             blend, cells, weights = blend_of(span), mixture.cells[span], mixture.weights[span]
@@ -78,18 +96,25 @@ def reference_grid(
             return sums / np.bincount(mixture.cells, mixture.weights, count)[:, None]
 
     means = first = mean_row(_Mixture(np.arange(count), {}, np.ones(count)))
-    for group in _linked(model, averaged) if weighting != "flat" else filter(None, [averaged]):
-        means = means + (mean_row(_mixture(model, values, own, count, group, weighting)) - first)
+    for group in linked_columns(model, averaged) if weighting != "flat" else filter(None, [averaged]):
+        means = means + (mean_row(_mixture(frequencies, values, own, count, group, weighting)) - first)
     labels = pd.DataFrame({name: shown(taken(values[name], own[name])) for name in names}, pd.RangeIndex(count))
     return Grid(labels, means[:, :-1], means[:, -1] + constant, averaged)
+
+
+def _is_grouping(model: Model, name: str) -> bool:
+    """Whether it is a factor, or is made into one."""
+    pairs = zip(model.design.terms.variables, model.design.variables, strict=True)
+    return model.predictors[name].is_factor or any(
+        each and each.contrast and not each.is_logical and name in names_in(node) for node, each in pairs
+    )
 
 
 def _default_values(model: Model, name: str) -> Column:
     """As in R, a number that has two values keeps both, and one that is cut into a factor keeps them all."""
     if model.predictors[name].levels:
         return levels_of(model, name)
-    pairs = zip(model.design.terms.variables, model.design.variables, strict=True)
-    if not any(each and each.contrast and not each.is_logical and name in names_in(node) for node, each in pairs):
+    if not _is_grouping(model, name):
         return mean_of(model, name)
     fit = fit_of(model, f"Averaging over '{name}'", Fit, f"at={{'{name}': [...]}}")
     labels = [label for (label,) in _weights_by_label(fit, [name])]
@@ -98,7 +123,7 @@ def _default_values(model: Model, name: str) -> Column:
     )
 
 
-def _linked(model: Model, names: Sequence[str]) -> list[list[str]]:
+def linked_columns(model: Model, names: Sequence[str]) -> list[list[str]]:
     """Sets of columns such that no term or offset has members of two."""
     terms, sets = model.design.terms, [{name} for name in names]
     links = [{name for place in term for name in names_in(terms.variables[place])} for term in terms.terms]
@@ -109,11 +134,16 @@ def _linked(model: Model, names: Sequence[str]) -> list[list[str]]:
 
 
 def _mixture(
-    model: Model, values: Mapping[str, Column], own: Mapping[str, Array], count: int, group: list[str], weighting: str
+    frequencies: Callable[[list[str]], _Counts],
+    values: Mapping[str, Column],
+    own: Mapping[str, Array],
+    count: int,
+    group: list[str],
+    weighting: str,
 ) -> _Mixture:
     if weighting in ("cells", "flat"):
         varied = [name for name in own if len(values[name]) > 1]
-        places, weights = _frequencies(model, values, [*varied, *group])
+        places, weights = frequencies([*varied, *group])
         cells = (
             np.ravel_multi_index(
                 [places.get(name, 0 * places[group[0]]) for name in own], [len(values[name]) for name in own], order="F"
@@ -123,18 +153,33 @@ def _mixture(
         )
         return _Mixture(cells, places, weights if weighting == "cells" else np.ones(len(weights)))
     if weighting == "proportional":
-        places, weights = _frequencies(model, values, group)
+        places, weights = frequencies(group)
     else:
         places = dict(zip(group, crossed(len(values[name]) for name in group), strict=True))
         weights = np.ones(len(places[group[0]]))
         for name in group if weighting == "outer" else ():
-            seen, totals = _frequencies(model, values, [name])
+            seen, totals = frequencies([name])
             weights *= np.bincount(seen[name], totals / totals.sum(), len(values[name]))[places[name]]
     members, cells = crossed([len(weights), count])
     return _Mixture(cells, {name: place[members] for name, place in places.items()}, weights[members])
 
 
-def _frequencies(model: Model, values: Mapping[str, Column], names: list[str]) -> tuple[dict[str, Array], Array]:
+def _frequencies(
+    model: Model, values: Mapping[str, Column], counted: list[str], narrowing: list[str], names: list[str]
+) -> _Counts:
+    """Each combination of the `counted` names that occurs, crossed with the values of the other names."""
+    places: dict[str, Array] = {}
+    weights: Array = np.ones(1)
+    if own := [name for name in names if name in counted]:
+        places, weights = _occurring(model, values, list(dict.fromkeys([*own, *narrowing])))
+        distinct, members = np.unique([places[name] for name in own], axis=1, return_inverse=True)
+        places, weights = dict(zip(own, distinct, strict=True)), np.bincount(members.ravel(), weights)
+    others = [name for name in names if name not in counted]
+    rows, *rest = crossed([len(weights), *(len(values[name]) for name in others)])
+    return {name: place[rows] for name, place in places.items()} | dict(zip(others, rest, strict=True)), weights[rows]
+
+
+def _occurring(model: Model, values: Mapping[str, Column], names: list[str]) -> _Counts:
     """The combinations of values that occur in the fit, and the weight of their rows."""
     first = model.predictors[names[0]]
     is_weighted = "weights" in model.design.recipe.arguments or model.fingerprint[0] != model.nobs

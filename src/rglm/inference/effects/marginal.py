@@ -37,6 +37,7 @@ from rglm.model.fit import Fit
 from rglm.model.model import Model
 from rglm.model.predictors import OFFSET
 from rglm.model.result import Result, fit_of, model_of
+from rglm.rlang.syntax import names_in
 from rglm.sources.memory import MemorySource
 from rglm.sources.opening import RowSource, open_new
 
@@ -77,8 +78,6 @@ class _Request:
         data = PendingGrid({}, _GRIDS[choose("newdata", data, _GRIDS)]) if isinstance(data, str) else data
         if data is None:
             source = fit_of(model, "This", Fit, "newdata=").source
-        elif self.wts is True:
-            raise ArgumentError("wts=True takes the fit's own weights, which new rows do not have. Name a column.")
         else:
             has_values = (
                 isinstance(data, PendingGrid)
@@ -89,22 +88,41 @@ class _Request:
         if source.is_lazy and not isinstance(self.wts, str | bool | None):
             raise ArgumentError("With a Dask frame, give wts as the name of a column.")
         by = [] if isinstance(self.by, bool) else names_given(self.by, "by")
-        # Only by its sampling weights does an average over a survey's rows stand for the population.
-        wts = True if self.wts is None and data is None and model.conventions.is_design_based else self.wts
+        wts = self._weights(source, data)
         return source, Population(model.without_rows() if source.is_lazy else model, data is not None, by, wts)
+
+    def _weights(self, source: RowSource, data: Any) -> Any:
+        """Only by its sampling weights does an average over a survey's rows stand for the population."""
+        is_by_design = self.model.conventions.is_design_based and (self.wts is None or self.wts is True)
+        if data is None:
+            return True if is_by_design else self.wts
+        if is_by_design and not isinstance(data, PendingGrid):
+            node = self.model.sampling_weights
+            if node and set(names_in(node)) <= set(source.data.names):
+                return node if names_in(node) else None
+            if self.wts is None:
+                warn(
+                    "The average is unweighted, since the survey's weights cannot be worked out for these new rows. "
+                    "Name their column with wts=, or give wts=False."
+                )
+        if self.wts is True:
+            raise ArgumentError("wts=True takes the fit's own weights, which new rows do not have. Name a column.")
+        return self.wts
 
     def on_average(self, effects: Sequence[Effect]) -> pd.DataFrame:
         source, population = self._opened()
         if population.is_new and (lost := source.fold(lambda part: len(part.data) - len(part.rows), int.__add__)):
             warn(f"The average leaves out {lost} new rows that are not complete.", DataWarning)
-        population = replace(population, by=[name for name in population.by if name not in effects[0].labels])
+        # As in R, by may name what the effects are told apart by already. The user's own `term` is another matter.
+        own = set(effects[0].labels) - set(() if effects[0].is_prediction else source.data.names)
+        population = replace(population, by=[name for name in population.by if name not in own])
         found = averages(source, population, effects, coefficients_with(self.fit, self.vcov))
         _warn_of_gaps(found)
         return self._printed(self._table(found), effects, found.labels.shape[1])
 
     def by_row(self, effects: Sequence[Effect]) -> pd.DataFrame:
         refuse_idle("unless there is an average. Give by=, or use the avg_ function", wts=self.wts is not None)
-        source, population = self._opened()
+        source, population = replace(self, wts=False)._opened()
         names = None if population.is_new else [name for name in self.model.predictors if name != OFFSET]
         coefficients, request = (
             coefficients_with(self.fit, self.vcov),
@@ -126,10 +144,17 @@ class _Request:
 
     def _printed(self, table: pd.DataFrame, effects: Sequence[Effect], leading: int, varied: Any = ()) -> pd.DataFrame:
         result = EffectsTable.of(table, leading, self.type, self.conf_level, self.df, varied)
-        if "term" in effects[0].labels:
+        if not effects[0].is_prediction:
             null = np.array([COMPARISONS[effects[0].comparison].null], float)
             result.null = float((self.transform(null) if self.transform else null)[0])
+            result.quantity = self._quantity(effects)
         return result
+
+    def _quantity(self, effects: Sequence[Effect]) -> str:
+        title = COMPARISONS[effects[0].comparison].title if all(each.low for each in effects) else "marginal effect"
+        if self.transform is np.exp and title.startswith("log "):
+            return title.removeprefix("log ")
+        return f"transformed {title}" if self.transform else title
 
     def _table(self, found: Estimates) -> pd.DataFrame:
         with np.errstate(all="ignore"):
@@ -219,7 +244,7 @@ def avg_comparisons(
         type: `"response"` or `"link"`.
         by: Columns within whose groups to average.
         wts: Weights for the average: a column's name, values, or `True` for the fit's. The default is none, as in R,
-            but a survey's own rows have their sampling weights unless it is `False`.
+            but a survey's rows have their sampling weights unless it is `False`.
         vcov: Another covariance, as in `coeftest`.
         conf_level: The intervals' coverage.
         transform: A function, such as `np.exp`, for the estimates and their limits.

@@ -14,7 +14,8 @@ from rglm.errors import ArgumentError, check_fraction, check_number, choose
 from rglm.inference.covariance import Covariance, coefficients_with
 from rglm.inference.effects.estimates import KEEP, TYPES, EmmGrid
 from rglm.inference.effects.grid import WEIGHTS, reference_grid
-from rglm.inference.effects.settings import check_used, given_columns, names_given
+from rglm.inference.effects.separation import separation_note
+from rglm.inference.effects.settings import check_used, column_of, given_columns, names_given
 from rglm.inference.effects.transforms import transform_of
 from rglm.model.model import Model
 from rglm.model.result import Result, model_of
@@ -77,7 +78,7 @@ def emmeans(
         specs: Columns by name, or `"~ a * b | c"`. A left-hand side, as in `"pairwise ~ a"`, adds those contrasts.
         by: Columns within which contrasts are made, like those after the bar.
         at: The values to use for some columns.
-        type: `"link"`, or `"response"` to undo the link, or a log or square root of the response.
+        type: `"link"`, or `"response"` to undo the link, and any log or square root of the response.
         weights: For the levels that are averaged over: `"equal"`, `"proportional"`, `"outer"`, `"cells"` or `"flat"`.
         offset: To use in place of the model's. 0 gives rates for one unit of exposure.
         level: The intervals' coverage.
@@ -118,7 +119,7 @@ def emtrends(
 
     Args:
         fit: A fitted model. The arguments that are not listed are those of `emmeans`.
-        var: The numeric column.
+        var: The numeric column, or a function of one as the formula has it, such as `"log(lwt)"`.
 
     Returns:
         The slopes, in the form that `emmeans` gives.
@@ -129,7 +130,7 @@ def emtrends(
     """
     if not isinstance(var, str):
         raise ArgumentError("emtrends needs var, the name of the numeric column whose slope is wanted.")
-    check_used(model_of(fit), [var])
+    check_used(model_of(fit), [column_of(model_of(fit), var)])
     method, grid = _grid(fit, specs, by, at, weights, level, df, vcov, var)
     return _with_contrasts(replace(grid, _name=f"{var}.trend"), method, adjust, "emtrends")
 
@@ -144,9 +145,8 @@ def _grid(
     check_fraction("level", level)
     if df is not None:
         check_number("df", df, least=1e-9)
-    grid = reference_grid(
-        model, [*names, *within], given_columns(model, at), choose("weights", weights, WEIGHTS), slope
-    )
+    given = given_columns(model, at)
+    grid = reference_grid(model, [*names, *within], given, choose("weights", weights, WEIGHTS), slope)
     labels = (
         grid.labels if names else pd.concat([pd.DataFrame({"1": "overall"}, grid.labels.index), grid.labels], axis=1)
     )
@@ -163,6 +163,7 @@ def _grid(
         _level=level,
         _heading=_MISLEADING * is_misleading,
         _notes=(f"Results are averaged over the levels of: {', '.join(grid.averaged)}",) * bool(grid.averaged),
+        _separation=separation_note(model, grid, [*names, *within], given),
     )
 
 
@@ -214,7 +215,7 @@ def pairs(x: EmmGrid | EmmList, reverse: bool = False, adjust: str | None = None
 @public
 def contrast(
     x: EmmGrid | EmmList,
-    method: str | Mapping[str, Sequence[float]] | None = None,
+    method: str | Mapping[str, Any] | None = None,
     interaction: str | Sequence[str] | None = None,
     *,
     adjust: str | None = None,
@@ -227,7 +228,7 @@ def contrast(
     Args:
         x: From `emmeans` or `emtrends`, or earlier contrasts.
         method: `"pairwise"`, `"revpairwise"`, `"trt.vs.ctrl"`, `"trt.vs.ctrlk"`, `"consec"`, `"poly"`, `"eff"` (the
-            default), `"del.eff"`, or a weight for each mean under each name.
+            default), `"del.eff"`, or under each name a weight for each mean, in order or by its label.
         interaction: A method, or one for each column, whose contrasts are multiplied together.
         adjust: `"tukey"`, `"dunnettx"`, `"sidak"`, `"bonferroni"`, `"scheffe"`, `"mvt"`, `"holm"`, `"hochberg"`,
             `"fdr"`, `"BY"` or `"none"`. The default is R's for the method.

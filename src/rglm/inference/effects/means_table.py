@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,9 +19,10 @@ from rglm.printing.tables import TestTable
 class MeansTable(TestTable):
     """A DataFrame that prints in a panel for each combination of `by`, above its notes."""
 
-    _metadata = [*TestTable._metadata, "by", "notes"]  # noqa: RUF012  (pandas' own hook)
+    _metadata = [*TestTable._metadata, "by", "notes", "separation"]  # noqa: RUF012  (pandas' own hook)
     by: Sequence[str] = ()
     notes: Sequence[str] = ()
+    separation: str = ""
 
     def _parts(self) -> Sequence[str | Cells]:
         if "SE" not in self:
@@ -41,7 +43,8 @@ class MeansTable(TestTable):
         for title, rows in pd.Series(range(len(self))).groupby(titles, sort=False):
             panel = Cells([""] * len(rows), {name: [own[row] for row in rows] for name, own in padded.items()})
             parts += [f"{title}:", panel, ""] if self.by else [panel, ""]
-        return [*parts, "\n".join(f"{note} " for note in self.notes)] if self.notes else parts[:-1]
+        notes = [*self.notes, *textwrap.wrap(self.separation, 80)]
+        return [*parts, "\n".join(f"{note} " for note in notes)] if notes else parts[:-1]
 
 
 def _digits_needed(estimates: Any, errors: Any) -> int:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from rglm.arrays import Array
 from rglm.data.columns import to_pandas
+from rglm.design.expression import Expression
 from rglm.design.model_frame import Rows
 from rglm.errors import ArgumentError, DataError, suggestion
 from rglm.inference.effects.scenarios import Scenarios
@@ -18,7 +19,7 @@ from rglm.model.model import Model
 from rglm.model.predictors import columns_of
 from rglm.rlang.blame import blaming
 from rglm.rlang.collation import collation_key
-from rglm.rlang.syntax import names_in
+from rglm.rlang.syntax import Node, exact_text, names_in
 from rglm.rlang.values import Factor, missing_in, numbers, taken, vector
 from rglm.sources.memory import MemorySource
 
@@ -40,6 +41,8 @@ class Population:
 
     @property
     def other_columns(self) -> list[str]:
+        if isinstance(self.wts, Node):
+            return [*self.by, *names_in(self.wts)]
         return [*self.by, *([self.wts] if isinstance(self.wts, str) else [])]
 
     def rows_of(self, part: MemorySource) -> Rows:
@@ -71,9 +74,16 @@ class Population:
 
     def _values(self, rows: Rows) -> Any:
         """There may be one for each row of the data, or one for each row used."""
-        if np.shape(self.wts) == (len(rows),) != (len(rows.table),) and not isinstance(self.wts, pd.Series):
+        if (
+            not isinstance(self.wts, Node)
+            and np.shape(self.wts) == (len(rows),) != (len(rows.table),)
+            and not isinstance(self.wts, pd.Series)
+        ):
             return np.asarray(self.wts)
-        values = rows.table.per_row(self.wts, "wts")
+        if isinstance(self.wts, Node):
+            values = Expression.of(exact_text(self.wts), rows.table).values(rows.table)
+        else:
+            values = rows.table.per_row(self.wts, "wts")
         return values if rows.kept is None else taken(values, rows.kept)
 
     def _column(self, rows: Rows, name: str, argument: str) -> Any:
@@ -89,7 +99,10 @@ class Population:
         columns = {name: self._column(rows, name, "by") for name in self.by}
         for name, column in columns.items():
             if (missing := missing_in(column)).any():
-                raise DataError(f"'{name}' is missing in {rows.label(int(missing.argmax()))}. Give it a group.")
+                raise DataError(
+                    f"'{name}' is missing in {rows.label(int(missing.argmax()))}. Drop such rows, or give them a group "
+                    f"with data[{name!r}] = data[{name!r}].astype('string').fillna('NA')."
+                )
         frame = pd.DataFrame({name: to_pandas(column) for name, column in columns.items()})
         codes = frame.groupby(list(self.by), sort=False, observed=True).ngroup().to_numpy()
         firsts = frame.iloc[np.flatnonzero(~pd.Series(codes).duplicated())]

@@ -111,19 +111,23 @@ class Comparison(NamedTuple):
     null: float
     of_rows: str
     of_means: str
+    title: str
 
 
 COMPARISONS = {
-    "difference": Comparison(lambda a, b: (a - b, 1, -1), 0, "{} - {}", "{} - {}"),
-    "ratio": Comparison(lambda a, b: (a / b, 1 / b, -a / b**2), 1, "{} / {}", "mean({}) / mean({})"),
-    "lnratio": Comparison(lambda a, b: (np.log(a / b), 1 / a, -1 / b), 0, "ln({} / {})", "ln(mean({}) / mean({}))"),
+    "difference": Comparison(lambda a, b: (a - b, 1, -1), 0, "{} - {}", "{} - {}", "difference"),
+    "ratio": Comparison(lambda a, b: (a / b, 1 / b, -a / b**2), 1, "{} / {}", "mean({}) / mean({})", "ratio"),
+    "lnratio": Comparison(
+        lambda a, b: (np.log(a / b), 1 / a, -1 / b), 0, "ln({} / {})", "ln(mean({}) / mean({}))", "log ratio"
+    ),
     "lnor": Comparison(
         lambda a, b: (np.log(a * (1 - b) / (b * (1 - a))), 1 / (a * (1 - a)), -1 / (b * (1 - b))),
         0,
         "ln(odds({}) / odds({}))",
         "ln(odds({}) / odds({}))",
+        "log odds ratio",
     ),
-    "lift": Comparison(lambda a, b: (a / b - 1, 1 / b, -a / b**2), 0, "lift({}, {})", "lift({}, {})"),
+    "lift": Comparison(lambda a, b: (a / b - 1, 1 / b, -a / b**2), 0, "lift({}, {})", "lift({}, {})", "lift"),
 }
 
 
@@ -134,3 +138,7 @@ class Effect(NamedTuple):
     high: Quantity
     low: Quantity | None = None
     comparison: str = "difference"
+
+    @property
+    def is_prediction(self) -> bool:
+        return self.low is None and isinstance(self.high, Prediction)

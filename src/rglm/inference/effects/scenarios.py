@@ -17,7 +17,7 @@ from rglm.data.table import Table
 from rglm.design.design import Design
 from rglm.design.encoder import Encoder
 from rglm.errors import ArgumentError, DataError
-from rglm.inference.effects.settings import Column
+from rglm.inference.effects.settings import Column, column_of, transformed_columns
 from rglm.model.model import Model
 from rglm.remembered import remembered
 from rglm.rlang.syntax import Name, names_in
@@ -25,6 +25,7 @@ from rglm.rlang.values import numbers, taken
 
 Blend = list[tuple[Block, Array]]  # row by row, the sum of some blocks' rows, each times its multiplier
 _STEP = 1e-4  # of a column's size or spread; a central difference then errs by about 1e-9, by either cause
+_FAINT = 1e-6  # in place of the error of a coefficient that has none, so that its column is still seen to move
 _JUMP = 30  # a change so many times that on the other side is a step, and no slope
 
 
@@ -75,20 +76,38 @@ class Scenarios:
             raise ArgumentError(f"'{name}' is a factor in this model, so it has no slope. Compare its levels.")
         if (place := self._plain_column(name)) is not None:
             return partial(self._unit_column, place)
-        values, spread = numbers(self.columns[name]), (self.model.predictors[name].spread or [0])[0] or 1
-        steps = values + _STEP * np.clip(np.abs(values), _STEP * spread, spread) - values
+        values, steps = self._with_steps(name)
         above, below = (self.changed({name: values + side * steps}) for side in (1, -1))
         # A generic direction sees a step in any column, whatever its coefficient.
         errors = np.nan_to_num(self.model.coefficients.each.errors, nan=0, posinf=0)
-        probe = np.random.default_rng(0).uniform(1, 2, len(errors)) * errors
+        probe = np.random.default_rng(0).uniform(1, 2, len(errors)) * np.where(errors > 0, errors, _FAINT)
 
         def of_span(span: slice) -> Blend:
             blocks = above(span), self.observed(span), below(span)
-            rise, fall = np.abs(np.diff([block.times(probe) for block in blocks], axis=0))
+            heights = [block.times(probe) + (0 if block.offset is None else block.offset) for block in blocks]
+            rise, fall = np.abs(np.diff(heights, axis=0))
             forward = np.where(rise > _JUMP * fall, 0, np.where(fall > _JUMP * rise, 1, 0.5))
-            return list(zip(blocks, np.array([forward, 1 - 2 * forward, forward - 1]) / steps[span], strict=True))
+            moves = forward * rise + (1 - forward) * fall != 0  # between steps it is 0, with no rounding left over
+            multipliers = moves * np.array([forward, 1 - 2 * forward, forward - 1]) / steps[span]
+            return list(zip(blocks, multipliers, strict=True))
 
         return of_span
+
+    def trend(self, text: str) -> Callable[[slice], Blend]:
+        """The slope in a column or, by the chain rule, in a variable that is made of one, such as `log(x)`."""
+        slope = self.slope(name := column_of(self.model, text))
+        if name == text:
+            return slope
+        (values, steps), node = self._with_steps(name), transformed_columns(self.model)[text]
+        tables = (Table(pd.DataFrame(), pd.RangeIndex(self.count), {name: values + side * steps}) for side in (1, -1))
+        above, below = (numbers(self.design.scope(table, "new").variables([node])[0]) for table in tables)
+        if not (rates := (above - below) / (2 * steps)).all():
+            raise ArgumentError(f"'{text}' does not change with {name} here. Choose another value with at=.")
+        return lambda span: [(block, multiplier / rates[span]) for block, multiplier in slope(span)]
+
+    def _with_steps(self, name: str) -> tuple[Array, Array]:
+        values, spread = numbers(self.columns[name]), (self.model.predictors[name].spread or [0])[0] or 1
+        return values, values + _STEP * np.clip(np.abs(values), _STEP * spread, spread) - values
 
     def _plain_column(self, name: str) -> int | None:
         """Its place, if the column is a term by itself and appears nowhere else."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import reprlib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -11,12 +12,13 @@ import pandas as pd
 
 from rglm.arrays import Array
 from rglm.data.columns import from_python, is_scalar, to_pandas
-from rglm.errors import ArgumentError, LimitError, suggestion
+from rglm.data.table import Table
+from rglm.errors import ArgumentError, DataError, LimitError, listing, quietly, suggestion
 from rglm.model.model import Model
 from rglm.model.predictors import OFFSET
 from rglm.rlang.blame import blaming
-from rglm.rlang.syntax import names_in
-from rglm.rlang.values import Factor, Matrix, Vector, missing_in, taken, text_of
+from rglm.rlang.syntax import Name, Node, names_in
+from rglm.rlang.values import Factor, Matrix, Vector, labels_of, missing_in, taken, text_of
 
 Column = Vector | Matrix
 MOST_GRID_ROWS = 1_000_000
@@ -47,6 +49,23 @@ def in_terms(model: Model) -> list[str]:
     return [name for name in dict.fromkeys(used) if name in model.predictors]
 
 
+def transformed_columns(model: Model) -> dict[str, Node]:
+    """The numeric variables that are functions of one column, by their text."""
+    pairs = zip(model.design.terms.variables, model.design.variables, strict=True)
+    numeric = (node for node, each in pairs if each and not each.contrast and len(each.suffixes) == 1)
+    return {node.text: node for node in numeric if not isinstance(node, Name) and len(_columns_in(model, node)) == 1}
+
+
+def column_of(model: Model, text: str) -> str:
+    """`x` for the variable `log(x)`. Any other text is taken to be a column's name."""
+    node = None if text in model.predictors else transformed_columns(model).get(text)
+    return text if node is None else _columns_in(model, node)[0]
+
+
+def _columns_in(model: Model, node: Node) -> list[str]:
+    return [name for name in dict.fromkeys(names_in(node)) if name in model.predictors]
+
+
 def as_column(model: Model, name: str, values: Any) -> Column:
     """The user's values, with the type that the column had in the fit."""
     with blaming(name):
@@ -56,11 +75,49 @@ def as_column(model: Model, name: str, values: Any) -> Column:
     return column
 
 
-def given_columns(model: Model, at: Mapping[str, Any] | None) -> dict[str, Column]:
+def given_columns(model: Model, at: Mapping[str, Any] | None, argument: str = "at") -> dict[str, Column]:
     if not isinstance(at, Mapping | None):
         raise ArgumentError(f"at must give values by column, as in at={{'age': [40, 60]}}, but it is {at!r}.")
     check_used(model, at or ())
-    return {name: as_column(model, name, values) for name, values in (at or {}).items()}
+    columns = {}
+    for name, values in (at or {}).items():
+        try:
+            columns[name] = as_column(model, name, values)
+        except DataError as error:
+            kind = model.design.type_of(name).kind
+            raise ArgumentError(
+                f"{argument} gives '{name}' {reprlib.repr(values)}, but it was {kind} in the fit."
+            ) from error
+        _check_defined(model, name, columns[name], argument)
+    return columns
+
+
+def _check_defined(model: Model, name: str, column: Column, argument: str) -> None:
+    """Each variable that is made of this column alone must be able to take its values."""
+    design = model.design
+
+    def takes(place: int, values: Column) -> bool:
+        try:
+            with quietly():
+                frame = design.variables_in(Table(pd.DataFrame(), pd.RangeIndex(len(values)), {name: values}), [place])[
+                    1
+                ]
+        except DataError:
+            return False
+        return len(frame.rows) == len(values)
+
+    for place in design.terms.used:
+        node, variable = design.terms.variables[place], design.variables[place]
+        if not variable or _columns_in(model, node) != [name] or takes(place, column):
+            continue
+        for value in (taken(column, np.array([row])) for row in range(len(column))):
+            if not takes(place, value):
+                reason = (
+                    f"is at no level of '{node.text}' in the fit. Its levels are {listing(variable.suffixes)}"
+                    if variable.contrast
+                    else f"leaves '{node.text}' with no finite value. Choose another"
+                )
+                raise ArgumentError(f"{argument} gives '{name}' the value '{labels_of(value)[0]}', which {reason}.")
 
 
 def with_labels(model: Model, name: str, labels: Iterable[str]) -> Column:

@@ -27,30 +27,46 @@ class Transform:
     family: Family
     unit: float = 1.0
     shift: float = 0.0
+    then: Transform | None = None  # of the response, if there is a link as well
 
-    def back(self, values: Array) -> Array:
+    @property
+    def whole_name(self) -> str:
+        return f"{self.name}[{self.then.name}]" if self.then else self.name
+
+    def _first_step(self, values: Array) -> Array:
         return self.family.link.linkinv(self.unit * values) - self.shift
 
+    def back(self, values: Array) -> Array:
+        return self.then.back(self._first_step(values)) if self.then else self._first_step(values)
+
     def slope(self, values: Array) -> Array:
-        return self.unit * self.family.link.mu_eta(self.unit * values)
+        own = self.unit * self.family.link.mu_eta(self.unit * values)
+        return own * self.then.slope(self._first_step(values)) if self.then else own
 
     def limits(self, values: Array, limits: Array) -> Array:
-        return np.array(limits_of_mean(self.family, self.unit * values, list(self.unit * limits))) - self.shift
+        own = np.array(limits_of_mean(self.family, self.unit * values, list(self.unit * limits))) - self.shift
+        return self.then.limits(self._first_step(values), own) if self.then else own
 
     @property
     def of_differences(self) -> Transform | None:
         """On a log scale they are ratios."""
+        if self.then:
+            return None
         if self.family.link is LINKS["logit"]:
             return Transform("log odds ratio", "odds.ratio", gaussian("log"))
         return replace(self, label="ratio") if self.family.link.linkfun is np.log and not self.shift else None
 
 
 def transform_of(model: Model) -> Transform | None:
-    """The link or, if that is the identity, a log or square root that the formula takes of the response."""
-    family, response = model.family, model.design.terms.response
-    if family.link.linkfun is not LINKS["identity"].linkfun:
-        label = "prob" if family.is_proportion else "rate" if "poisson" in family.family else "response"
-        return Transform(family.link.name, label, family)
+    """The link, and any log or square root that the formula takes of the response."""
+    family, own = model.family, _of_response(model.design.terms.response)
+    if family.link.linkfun is LINKS["identity"].linkfun:
+        return own
+    label = "prob" if family.is_proportion else "rate" if "poisson" in family.family else "response"
+    return Transform(family.link.name, own.label if own else label, family, then=own)
+
+
+def _of_response(response: Node | None) -> Transform | None:
     if not (isinstance(response, Call) and response.function in (*_LOG_UNITS, "sqrt") and len(response.arguments) == 1):
         return None
     function, shift = response.function, _added_constant(response.arguments[0])

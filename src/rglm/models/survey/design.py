@@ -21,8 +21,8 @@ from rglm.printing.layout import Cells
 from rglm.printing.tables import Printed
 from rglm.rlang.blame import blaming
 from rglm.rlang.formulaic_hooks import is_formulaic
-from rglm.rlang.parser import formula_text
-from rglm.rlang.syntax import exact_text
+from rglm.rlang.parser import formula_text, parse_expression
+from rglm.rlang.syntax import Call, Node, exact_text, names_in, quote_name
 from rglm.rlang.values import Logical, Vector, missing_in, numbers, vector
 from rglm.sources.opening import is_dask
 
@@ -38,6 +38,7 @@ class SurveyDesign(Printed):
     _lonely: str
     _is_stratified: bool
     call: str
+    _rule: Node | None = None  # for the weights of other rows
 
     @property
     def weights(self) -> pd.Series:
@@ -152,7 +153,20 @@ def svydesign(
         if weights is not None or probs is not None
         else _implied_weights(stages, columns["fpc"])
     )
-    return SurveyDesign(table, own, rows, stages, lonely, bool(columns["strata"]), call)
+    return SurveyDesign(table, own, rows, stages, lonely, bool(columns["strata"]), call, _rule(given, columns, table))
+
+
+def _rule(given: dict[str, Any], columns: dict[str, list[_Column]], table: Table) -> Node | None:
+    """The weights as arithmetic on the columns. Any function might depend on which rows it is given."""
+    argument = "weights" if columns["weights"] else "probs"
+    if not columns[argument]:
+        return None if columns["fpc"] else parse_expression("1")
+    if not (isinstance(given[argument], str) or is_formulaic(given[argument])):
+        return None
+    product = " * ".join(quote_name(name) if name in table else f"({name})" for name, _ in columns[argument])
+    node = parse_expression(product if argument == "weights" else f"1 / ({product})")
+    is_arithmetic = all(part.function == "I" for part in node.walk() if isinstance(part, Call))
+    return node if is_arithmetic and all(name in table for name in names_in(node)) else None
 
 
 def _as_typed(given: Any) -> str:

@@ -76,6 +76,10 @@ class SurveyFit(Residuals, SurveyModel):
     # For `update`. A pickle leaves it out, as it has every column of the data.
     sample: tuple[SurveyDesign, Array | None] | None = None
 
+    @property
+    def sampling_weights(self) -> Node | None:
+        return self.sample[0]._rule if self.sample else None
+
     @statistic
     def residual_quartiles(self) -> None:
         return None

@@ -27,7 +27,7 @@ from rglm.report.naming import TIMES
 from rglm.report.scales import scale_of
 from rglm.report.tables.cells import Cells
 from rglm.report.tables.estimates import estimates_of, interval_method, interval_name
-from rglm.report.tables.notes import Errors, Sample, attributed, note_on_rows, troubles
+from rglm.report.tables.notes import Errors, Sample, attributed, note_on_levels, note_on_rows, troubles
 from rglm.report.tables.numbers import fixed
 from rglm.report.tables.sheet import Row, Sheet
 from rglm.report.tables.table import RegressionTable, check_text
@@ -205,6 +205,7 @@ class Column:
             ratios = scale.effect.replace("ratio", "ratios") if scale.is_ratio else "exponentiated coefficients"
             errors = ", with standard errors by the delta method" * cells.uses("std.error")
             notes.append(f"{ratios.capitalize()}{errors}.")
+            notes += note_on_levels(self.model, shown)
         if cells.has_intervals:
             notes.append(f"{100 * level:g}% {interval_name(self.fit, interval_method(self.fit, self.vcov))} intervals.")
         return notes + troubles(self.model, shown)

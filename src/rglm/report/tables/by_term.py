@@ -13,7 +13,7 @@ import pandas as pd
 from rglm.arguments import public
 from rglm.errors import ArgumentError, check_fraction, quietly
 from rglm.inference.covariance import Covariance
-from rglm.inference.partial_tests import Anova
+from rglm.inference.partial_tests import Anova, caveat_of_type_three
 from rglm.model.protocols import Refitting
 from rglm.model.result import Result, model_of
 from rglm.report.naming import Names, capitalised, check_label, chosen_terms
@@ -21,7 +21,7 @@ from rglm.report.scales import scale_of
 from rglm.report.tables import numbers
 from rglm.report.tables.estimates import WITH_LIMITS, estimates_by_line, interval_method, interval_name
 from rglm.report.tables.lines import INTERCEPT, Line, coefficient_names, lines_of
-from rglm.report.tables.notes import Errors, Sample, attributed, note_on_rows, troubles
+from rglm.report.tables.notes import Errors, Sample, attributed, note_on_levels, note_on_rows, troubles
 from rglm.report.tables.sheet import Row, Sheet
 from rglm.report.tables.table import RegressionTable, check_text
 
@@ -215,9 +215,10 @@ class Look:
         names = Names(model.design, self.label)
         lines = lines_of(names, terms)
         table = estimates_by_line(fit, lines, self.conf_level, self.exponentiate, method, self.vcov)
-        intervals = interval_name(fit, method)
+        intervals, shown = interval_name(fit, method), coefficient_names(lines)
+        caveats: list[str] = []
         if self.global_p and model.design.terms.terms:
-            p_values, tests = self._global_tests(fit)
+            p_values, tests, caveats = self._global_tests(fit, terms)
             table["global.p"] = [math.nan if line.is_level else p_values.get(line.term, math.nan) for line in lines]
         else:
             tests = "Wald p-values" if method == "profile" and not model.conventions.tests_by_profile else "p-values"
@@ -238,22 +239,28 @@ class Look:
             lines,
             [self._cells(line, row) for line, row in zip(lines, table.to_dict("records"), strict=True)],
             pd.concat([pd.DataFrame(described), table], axis=1),
-            [methods, *troubles(model, coefficient_names(lines))],
+            [methods, *caveats, *note_on_levels(model, shown), *troubles(model, shown)],
             frozenset(filter(None, ["CI", short])),
             [Sample.of(model)],
             frozenset(mine.term_key for mine, usual in zip(lines, plain, strict=True) if mine.label != usual.label),
         )
 
-    def _global_tests(self, fit: Result) -> tuple[dict[int, float], str]:
+    def _global_tests(self, fit: Result, terms: Sequence[int]) -> tuple[dict[int, float], str, list[str]]:
         """Type III tests the very coefficients that the table shows. Aliasing leaves it undefined."""
         model = model_of(fit)
         kind, labels = "II" if model.coefficients.aliased.any() else "III", model.design.terms.labels
-        without_rows = "Wald" if not isinstance(model, Refitting) else None
+        # A survey's F tests have the degrees of freedom of its t intervals.
+        is_survey = model.conventions.is_design_based
+        statistic = "F" if is_survey else None if isinstance(model, Refitting) else "Wald"
         with quietly():
-            table = Anova(fit, kind, without_rows, vcov=self.vcov)
-        test = next((name for column, name in _TESTS.items() if column in table), "F")
+            table = Anova(fit, kind, statistic, vcov=self.vcov)
+        test = next((name for column, name in _TESTS.items() if column in table), "Wald F" if is_survey else "F")
         first = int(table.index[0] == "(Intercept)")
-        return dict(enumerate(table.iloc[first : first + len(labels), -1])), f"type {kind} {test} tests of whole terms"
+        members = model.design.terms.members
+        is_within = any(members[term] < other for term in terms if term != INTERCEPT for other in members)
+        caveats = list(filter(None, [caveat_of_type_three(model)] * (kind == "III" and is_within)))
+        p_values = dict(enumerate(table.iloc[first : first + len(labels), -1]))
+        return p_values, f"type {kind} {test} tests of whole terms", caveats
 
     def _cells(self, line: Line, row: Mapping[Any, float]) -> list[str]:
         p = row["global.p" if self.global_p and line.term != INTERCEPT else "p.value"]

@@ -15,6 +15,7 @@ from rglm.inference.covariance import Covariance
 from rglm.inference.sandwich import ROBUST_TYPES
 from rglm.model.fit import Fit
 from rglm.model.model import Model
+from rglm.report.scales import scale_of
 from rglm.sources.memory import MemorySource
 
 
@@ -66,6 +67,25 @@ def troubles(model: Model, shown: Mapping[int, str]) -> list[str]:
         "The estimates are penalised.": model.conventions.tests_by_profile,
     }
     return [note for note, applies in notes.items() if applies] + [text for text, _ in model.cautions]
+
+
+def note_on_levels(model: Model, shown: Mapping[int, str]) -> list[str]:
+    """With no intercept, a factor has a coefficient for each level, which compares it with nothing."""
+    design, scale = model.design, scale_of(model, 0.95)
+
+    def is_level(column: int) -> bool:
+        parts = design.plan.columns[column].parts
+        return all(
+            (v := design.variables[place]) and v.contrast and not by_contrasts for place, _, by_contrasts in parts
+        )
+
+    if design.terms.intercept or not scale.is_ratio:
+        return []
+    levels = listing((name for column, name in shown.items() if is_level(column)), quote=False)
+    return [
+        f"With no intercept, the estimates for {levels} are not {scale.effect.replace('ratio', 'ratios')}: each is of "
+        f"{scale.quantity} at that level, with any other terms at 0."
+    ] * bool(levels)
 
 
 def attributed(notes: Sequence[tuple[str, Sequence[str]]]) -> list[str]:
