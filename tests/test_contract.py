@@ -52,10 +52,10 @@ BINARY_ONLY = {"hoslem_test", "roc", "confusion_matrix", "plot_roc", "auc", "ci_
 BY_SIMULATION = {"simulate", "simulateResiduals", "testDispersion", "testUniformity", "testZeroInflation"}
 BY_LIKELIHOOD = {"dredge", "add1", "step", "lrtest", "vcovHC", "vcovCL"}
 REFUSED = {
-    "weights": BINARY_ONLY,
+    "weights": set(),
     "offset": BINARY_ONLY,
     "aliased": {"vif"},
-    "cbind": BINARY_ONLY,
+    "cbind": set(),
     "no_intercept": BINARY_ONLY | {"goodness_of_fit", "pseudo_r2"},
     "quasi": BINARY_ONLY | {"dredge", "step", "lrtest", "pseudo_r2"} | BY_SIMULATION,
     "negative_binomial": BINARY_ONLY,

@@ -71,3 +71,16 @@ def test_a_probability_that_rounds_to_one_keeps_its_deviance(logit):
 def test_refusals(call, words, frame):
     with pytest.raises(RglmError, match=words):
         call(frame)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda right, d: glm(f"count ~ {right}", poisson, d, offset="log(k)"),
+        lambda right, d: rglm.glm_nb(f"I(count * k) ~ {right}", d),
+        lambda right, d: glm(f"y ~ {right}", binomial("probit"), d, weights="k"),
+    ],
+)
+def test_r_squared_is_about_the_mean_without_an_intercept_too(make, frame):
+    for measure in (rglm.r2, rglm.pseudo_r2):
+        assert list(measure(make("0 + g + x", frame))) == pytest.approx(list(measure(make("g + x", frame))), rel=1e-5)

@@ -1,5 +1,6 @@
 """ROC curves and DeLong's method. The printed figures are pROC's."""
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -133,3 +134,47 @@ def test_a_perfect_curve_has_no_honest_interval():
 def test_refusals(call, words, frame):
     with pytest.raises(RglmError, match=words):
         call(frame)
+
+
+def test_weighted_and_grouped_rows_count_as_trials(births):
+    table = births.groupby(["low", "smoke", "ui"]).size().reset_index(name="n")
+    groups = births.groupby(["smoke", "ui"]).low.agg(s="sum", n="size").reset_index()
+    single = glm("low ~ smoke + ui", binomial, births)
+    expected = roc_test(single, single.update(". ~ ui")).p_value
+    for response, data, weights in (("low", table, "n"), ("cbind(s, n - s)", groups, None), ("I(s/n)", groups, "n")):
+        fit = glm(f"{response} ~ smoke + ui", binomial, data, weights=weights)
+        for new in (None, data):
+            assert_allclose(ci_auc(fit, new), ci_auc(single))
+            assert rglm.confusionMatrix(fit, new).table.equals(rglm.confusionMatrix(single).table)
+        assert roc_test(fit, fit.update(". ~ ui")).p_value == pytest.approx(expected)
+        assert rglm.hoslem_test(fit).statistic == pytest.approx(rglm.hoslem_test(single).statistic)
+    assert not is_paired(roc_test(fit, single))
+    fit = glm("low ~ smoke + ui", binomial, table, weights="n")
+    assert auc(fit, births, weights=1) == pytest.approx(auc(single))
+    for new, words in ((births, "no column 'n'"), (table.assign(n=0.5), "whole"), (table.assign(n=1e9), "up to")):
+        with pytest.raises(RglmError, match=words):
+            auc(fit, new)
+
+
+def test_coords_are_proc_s(births, logit):
+    falling, rising = (roc(births.low, births.lwt, direction=side) for side in "><")
+    assert_allclose(rglm.coords(falling, "best"), [[111, 0.7846154, 0.4237288]], rtol=1e-6)
+    assert_allclose(rglm.coords(falling, [110, 110.5]).sensitivity, 0.4237288, rtol=1e-6)
+    assert_allclose(rglm.coords(rising, 110), [[110, 0.1615385, 0.6440678]], rtol=1e-6)
+    assert_allclose(rglm.coords(logit), rglm.coords(logit, roc(logit).thresholds))
+
+
+def test_a_strange_outcome_is_blamed_on_its_column(births):
+    births = births.assign(small=births.low.map({0: "no", 1: "yes"}))
+    for measure in (auc, rglm.lift):
+        with pytest.raises(RglmError, match=r"In 'small', .*'YES'") as caught:
+            measure(glm("small ~ lwt", binomial, births), births.replace("yes", "YES"))
+        assert "new_levels" not in str(caught.value)
+
+
+def test_several_curves_are_named(logit):
+    ax = rglm.plot_roc(logit.update(". ~ lwt"))
+    assert ax.get_legend_handles_labels()[1] == ["AUC 0.613"]
+    rglm.plot(roc(logit), label="full", ax=ax)
+    assert ax.get_legend_handles_labels()[1] == ["low ~ lwt: AUC 0.613", "full: AUC 0.686"]
+    plt.close("all")

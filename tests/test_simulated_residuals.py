@@ -156,7 +156,7 @@ def test_the_plot_shows_what_the_model_left_out(make_frame):
     left, right = rglm.plot(simulated, "b").axes
     assert left.texts[1].get_text().startswith("Dispersion: p")
     assert [label.get_text() for label in right.get_xticklabels()] == ["FALSE", "TRUE"]
-    without, having = (segment[0, 1] for segment in right.collections[-2].get_segments())
+    without, having = (segment[0, 1] for segment in right.collections[-3].get_segments())
     assert without < 0.45 < 0.55 < having
     for form in ("z", frame.z, frame.z[frame.k > 1].to_numpy()):
         median = plotResiduals(simulated, form, rank=False).lines[2]
@@ -185,3 +185,24 @@ def test_the_plot_shows_what_the_model_left_out(make_frame):
 def test_refusals(call, words, visits, births):
     with pytest.raises(RglmError, match=words):
         call(visits, births)
+
+
+def test_pearson_s_test_expands_frequencies_but_not_exposures(births):
+    table = births.groupby(["ftv", "smoke"]).size().reset_index(name="n")
+    whole, short = (
+        testDispersion(glm("ftv ~ smoke", poisson, data, weights=weights), type="PearsonChisq")
+        for data, weights in ((births, None), (table, "n"))
+    )
+    assert_allclose([short.statistic, short.df, short.p_value], [whole.statistic, 187, whole.p_value], rtol=1e-5)
+    with pytest.warns(rglm.RglmWarning):
+        rates = glm("I(ftv / age) ~ smoke", poisson, births, weights="age")
+    assert testDispersion(rates, type="PearsonChisq").df == 187
+
+
+def test_the_plot_has_a_key_and_its_bands_stand_apart(visits):
+    for form in (None, "factor(race)"):
+        ax = plotResiduals(visits, form)
+        assert {"Lower", "Median", "Upper", "95% band"} <= {text.get_text() for text in ax.get_legend().get_texts()}
+    bars = sorted((bar.get_x(), bar.get_x() + bar.get_width()) for bars in ax.containers for bar in bars)
+    assert len(bars) == 9
+    assert (np.diff(np.ravel(bars)) > 0).all()

@@ -230,3 +230,35 @@ def test_a_tables_global_tests_agree_with_its_t_intervals(design):
     table = rglm.tbl_regression(fit, global_p=True)
     assert_allclose(table.to_frame()["global.p"], table.to_frame()["p.value"])
     assert "Wald F tests" in " ".join(str(table).split())
+
+
+def test_a_design_is_summarised_and_says_that_it_is_no_fit(births):
+    design = svydesign("~1", strata="~smoke", weights="~lwt", fpc="~I(200 + 100 * smoke)", data=births)
+    summary = rglm.summary(design.subset("age > 20"))
+    counts = births[births.age > 20].groupby("smoke").size()
+    assert_allclose(summary.strata.loc[["0", "1"]], np.transpose([counts, [115, 74], counts, [200, 300]]))
+    assert summary.probabilities["Mean"] == pytest.approx(np.mean(1 / births.lwt[births.age > 20]))
+    assert "design.PSU 115 74" in str(summary)
+    assert_allclose(rglm.weights(design), births.lwt)
+    with pytest.raises(ArgumentError, match="add it to the data and call svydesign again"):
+        rglm.update(design, new="lwt * 2")
+
+
+def test_new_rows_are_never_silently_unweighted(births):
+    fit = svyglm("low ~ smoke + age", svydesign("~1", weights="~lwt", data=births), family=binomial)
+    for new, measure in itertools.product((None, births), (rglm.roc, rglm.confusionMatrix)):
+        with pytest.raises(ArgumentError, match="survey's sampling weights"):
+            measure(fit, new)
+    for measure in (rglm.deviance, rglm.lift):
+        with pytest.raises(ArgumentError, match="belong to its design"):
+            measure(fit, births)
+    assert rglm.deviance(fit, births, weights=births.lwt / births.lwt.mean()) == pytest.approx(fit.deviance)
+    assert rglm.auc(fit, births, weights=1) == pytest.approx(rglm.auc(births.low, fit.fitted()))
+
+
+def test_orthogonal_terms_have_no_inflation_however_their_errors_correlate():
+    d = pd.DataFrame(itertools.product(range(4), [0, 1], [0, 1]), columns=["psu", "a", "b"])
+    d["y"], d["w"] = d.psu * (d.a + d.b) + np.sin(d.index), 1
+    fit = svyglm("y ~ a + b", svydesign("~psu", weights="~w", data=d))
+    assert rglm.cov2cor(fit.vcov()).loc["a", "b"] > 0.5
+    assert_allclose(rglm.vif(fit).GVIF, 1)

@@ -43,6 +43,7 @@ from rglm.inference.choice.cross_validation import cv_glm
 from rglm.inference.choice.dredge import dredge, get_models
 from rglm.inference.classification import auc
 from rglm.inference.classification import confusion_matrix, hoslem_test, roc
+from rglm.inference.classification import coords
 from rglm.inference.collinearity import vif
 from rglm.inference.confusion import confusionMatrix
 from rglm.inference.covariance import cov2cor, vcov
@@ -172,6 +173,7 @@ __all__ = [
     "confusion_matrix",
     "contrast",
     "cooks_distance",
+    "coords",
     "cov2cor",
     "covratio",
     "cut",

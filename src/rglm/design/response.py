@@ -86,7 +86,8 @@ def _refuse_negative(values: Array, what: str, rows: Rows, remedy: str) -> None:
 
 def _from_factor(factor: Factor, name: str, weights: Array | None, rows: Rows, learn: Learner) -> Response:
     levels = learn.state.derive(RESPONSE_LEVELS, lambda: _checked_levels(factor, name, rows, learn))
-    y = (held_to(factor, levels, rows.kept).codes > 0).view(np.int8)
+    with blaming(name):
+        y = (held_to(factor, levels, rows.kept).codes > 0).view(np.int8)
     if learn.state.rows == "new":
         return Response(y, weights)
     if len(levels) == 2:

@@ -11,47 +11,53 @@ from scipy import special
 from rglm.arguments import public, refuse_idle
 from rglm.arrays import Array
 from rglm.blocks.block import Block
-from rglm.errors import ArgumentError, DataError
+from rglm.errors import ArgumentError, DataError, as_numbers, choose
+from rglm.families.distributions import is_whole
 from rglm.inference.outcomes import Outcomes, Predicted, predicted
 from rglm.inference.predict import check_classifies
 from rglm.inference.results import Test, test_heading
-from rglm.inference.roc_curve import Area, Roc, curve_of_predictions, curve_of_values, vectors_in
+from rglm.inference.roc_curve import Area, Roc, curve_of_predictions, curve_of_values, single_trials, vectors_in
 from rglm.model.result import Result, check_has_independent_rows, model_of
+from rglm.printing.tables import PlainTable
 from rglm.rlang.functions.factors import interval_labels
 from rglm.rlang.functions.summaries import quantiles_of
 
+_TIED = 1e-14  # two sums of shares that are equal can round this far apart
+_ONCE_EACH = "To count each 0/1 row once, give the rows as newdata, with weights=1."
 
-def _binary(fit: Result, newdata: Any, what: str) -> Predicted:
-    """Each new row is one trial, whatever weights the fit had."""
+
+def _binary(fit: Result, newdata: Any, what: str, weights: Any = None, remedy: str = _ONCE_EACH) -> Predicted:
+    """Rows whose weights are numbers of trials, and whose `y` is the number of successes."""
     model = model_of(fit)
     check_classifies(model, what)
-    rows = predicted(model, newdata, what, weights=None if newdata is None else 1)
+    if model.conventions.is_design_based and not (np.isscalar(weights) and weights == 1):
+        raise ArgumentError(f"{what} counts trials, and cannot allow for a survey's sampling weights. {remedy}")
+    rows = predicted(model, newdata, what, weights)
     unchecked = rows.of_block
 
     def of_block(block: Block) -> Outcomes:
         outcomes = unchecked(block)
-        if (outcomes.weights != 1).any() or outcomes.y @ (1 - outcomes.y):
+        if not ((outcomes.weights != 1).any() or outcomes.y @ (1 - outcomes.y)):
+            return outcomes
+        successes = outcomes.y * outcomes.weights
+        if not (is_whole(outcomes.weights).all() and is_whole(successes, 1e-3).all()):
             raise ArgumentError(
-                f"{what} needs one 0/1 outcome for each row, but these rows are grouped or weighted. "
-                "Give each trial its own row."
+                f"{what} counts trials, so the weights and the successes must be whole numbers. {remedy}"
             )
-        return outcomes
+        return outcomes._replace(y=np.rint(successes), weights=np.rint(outcomes.weights))
 
     return rows._replace(of_block=of_block)
 
 
-def outcomes_in_memory(fit: Result, newdata: Any, what: str) -> Array:
-    return _binary(fit, newdata, what).collect(lambda rows: (rows.y, rows.mu))
-
-
 @public
-def confusion_matrix(fit: Result, newdata: Any = None, threshold: float = 0.5) -> pd.DataFrame:
+def confusion_matrix(fit: Result, newdata: Any = None, threshold: float = 0.5, *, weights: Any = None) -> pd.DataFrame:
     """Count the observed classes against the predicted ones. In R: `table(y, fitted(fit) > 0.5)`.
 
     Args:
         fit: A binomial fit.
         newdata: Other rows, with their response.
         threshold: The probability above which a success is predicted.
+        weights: The new rows' weights, as in `deviance`. A weighted or grouped row counts as so many trials.
 
     Returns:
         A table, always 2 by 2, with a row for each observed class.
@@ -61,14 +67,14 @@ def confusion_matrix(fit: Result, newdata: Any = None, threshold: float = 0.5) -
         [[122, 8], [50, 9]]
     """
     check_classifies(model_of(fit), "A confusion matrix", threshold)
-    counts = _binary(fit, newdata, "A confusion matrix").sum(lambda rows: cross_counts(rows.y, rows.mu > threshold, 2))
+
+    def of_rows(rows: Outcomes) -> Array:
+        is_called = rows.mu > threshold
+        return np.array([np.bincount(is_called, each, 2) for each in (rows.weights - rows.y, rows.y)], np.int64)
+
+    counts = _binary(fit, newdata, "A confusion matrix", weights).sum(of_rows)
     labels = pd.Index(model_of(fit).design.outcomes)
     return pd.DataFrame(counts, labels.rename("observed"), labels.rename("predicted"))
-
-
-def cross_counts(rows: Array, columns: Array, classes: int) -> Array:
-    """How often each pair of codes occurs."""
-    return np.bincount(classes * rows.astype(np.intp) + columns, minlength=classes**2).reshape(classes, classes)
 
 
 @public
@@ -82,6 +88,7 @@ def roc(
     levels: Any = None,
     direction: str | None = None,
     quiet: bool = False,
+    weights: Any = None,
 ) -> Roc:
     """The ROC curve of a fit or, as in `roc(y, p)` or `roc("y ~ p", data)`, of any score. In R: `pROC::roc`.
 
@@ -95,6 +102,7 @@ def roc(
         direction: `"<"` if cases should score higher, or `">"`. The default for scores is `"auto"`, which goes by
             the medians. A fit's curve is never flipped, so its area can be under 0.5.
         quiet: Do not warn when `"auto"` flips the curve.
+        weights: For a fit, the new rows' weights, as in `deviance`. A weighted or grouped row counts as so many trials.
 
     Returns:
         The curve, with `auc` and pROC's `thresholds`.
@@ -109,7 +117,8 @@ def roc(
         given = {"response": response, "predictor": predictor, "data": data, "levels": levels}
         refuse_idle("on the curve of a fit", **{name: value is not None for name, value in given.items()})
         refuse_idle("on the curve of a fit, which is never flipped", direction=direction not in (None, "<"))
-        return curve_of_predictions(model_of(fit), _binary(fit, newdata, "An ROC curve"))
+        return curve_of_predictions(model_of(fit), _binary(fit, newdata, "An ROC curve", weights))
+    refuse_idle("without a fit", weights=weights is not None)
     values = [value for value in (fit, response, newdata, predictor, data) if value is not None]
     if len(values) != 2 or (data is not None and not isinstance(fit, str)):
         raise ArgumentError("Write roc(fit), roc(fit, newdata), roc(outcomes, scores) or roc('y ~ score', data).")
@@ -132,6 +141,37 @@ def auc(curve: Any = None, newdata: Any = None, **options: Any) -> Area:
         Area under the curve: 0.6855
     """
     return Area(as_curve(curve, newdata, **options).auc)
+
+
+@public
+def coords(curve: Any, x: Any = "all") -> pd.DataFrame:
+    """The specificity and sensitivity at some thresholds. In R: `pROC::coords`.
+
+    Args:
+        curve: From `roc`, or a binomial fit.
+        x: `"best"` for the thresholds with the highest sum of the two (Youden's index), `"all"`, or thresholds.
+            A score that equals one counts as a case.
+
+    Returns:
+        A row for each threshold.
+
+    Examples:
+        >>> coords(roc(births.low, births.lwt, direction=">"), "best").round(3).iloc[0].tolist()
+        [111.0, 0.785, 0.424]
+    """
+    curve = as_curve(curve)
+    if isinstance(x, str):
+        sums = curve.specificities + curve.sensitivities
+        chosen = sums >= (sums.max() - _TIED if choose("x", x, ("all", "best")) == "best" else 0)
+        columns = [each[chosen] for each in (curve.thresholds, curve.specificities, curve.sensitivities)]
+    else:
+        if np.isnan(thresholds := as_numbers("x", x).ravel()).any():
+            raise ArgumentError("x has a missing threshold. Give numbers, or 'best'.")
+        scores, is_case = curve._subjects.scores, curve._subjects.is_case
+        turned = thresholds if curve.direction == "<" else -thresholds
+        cleared, missed = (np.searchsorted(np.sort(scores[rows]), turned) for rows in (~is_case, is_case))
+        columns = [thresholds, cleared / curve.controls, 1 - missed / curve.cases]
+    return PlainTable(dict(zip(("threshold", "specificity", "sensitivity"), columns, strict=True)))
 
 
 def as_curve(curve: Any, newdata: Any = None, **options: Any) -> Roc:
@@ -170,7 +210,7 @@ def hoslem_test(fit: Result, g: int = 10) -> Test:
     if not isinstance(g, int | np.integer) or g < 3:
         raise ArgumentError(f"g must be a whole number of groups, at least 3, but it is {g!r}.")
     check_has_independent_rows("hoslem_test", model_of(fit))
-    y, mu = outcomes_in_memory(fit, None, "The Hosmer-Lemeshow test")
+    y, mu = single_trials(_binary(fit, None, "The Hosmer-Lemeshow test", remedy="Use calibration(fit)."))[:2]
     table = calibration_groups(y, mu, min(g, len(y)))
     if len(table) < 3:
         raise DataError(f"The fitted probabilities fall into only {len(table)} groups, and the test needs 3.")

@@ -15,7 +15,7 @@ from rglm.arguments import public, refuse_idle
 from rglm.arrays import Array
 from rglm.data.columns import label_for, labels_for
 from rglm.errors import ArgumentError, DataError, LimitError, as_numbers, check_fraction, choose, listing, suggestion
-from rglm.inference.classification import confusion_matrix, cross_counts
+from rglm.inference.classification import confusion_matrix
 from rglm.inference.vectors import classes_of, side_by_side
 from rglm.model.result import Result
 from rglm.printing.layout import Cells, align
@@ -116,6 +116,7 @@ def confusionMatrix(
     *,
     newdata: Any = None,
     threshold: float = 0.5,
+    weights: Any = None,
 ) -> ConfusionMatrix:
     """Accuracy, kappa, sensitivity and the other rates of some predicted classes. In R: `caret::confusionMatrix`.
 
@@ -130,6 +131,7 @@ def confusionMatrix(
         mode: Which rates to print: `"sens_spec"`, `"prec_recall"` or `"everything"`.
         newdata: For a fit, other rows with their response.
         threshold: For a fit, the probability above which a success is predicted.
+        weights: For a fit, the new rows' weights, as in `confusion_matrix`.
 
     Returns:
         The `table`, with the `overall` figures and the rates `byClass`.
@@ -143,9 +145,13 @@ def confusionMatrix(
         raise ArgumentError(f"dnn must be two titles, such as ['Prediction', 'Reference'], but it is {dnn!r}.")
     if is_fit:
         refuse_idle("together with newdata", reference=reference is not None and newdata is not None)
-        counts, classes = _from_table(confusion_matrix(data, reference if newdata is None else newdata, threshold))
+        counts, classes = _from_table(
+            confusion_matrix(data, reference if newdata is None else newdata, threshold, weights=weights)
+        )
     else:
-        refuse_idle("without a fit", newdata=newdata is not None, threshold=threshold != 0.5)
+        refuse_idle(
+            "without a fit", newdata=newdata is not None, threshold=threshold != 0.5, weights=weights is not None
+        )
         counts, classes = _from_table(data) if reference is None else _from_classes(data, reference)
     if len(classes) < 2 or not counts.any():
         raise DataError(
@@ -222,7 +228,8 @@ def _from_classes(data: Any, reference: Any) -> tuple[Array, list[str]]:
             "lacks. Turn probabilities into classes, or give the reference as factor(y, levels=[...]) with them all."
         )
     kept = given.complete("A confusion matrix")
-    return cross_counts(guessed.recoded(true.levels).codes[kept], true.codes[kept], len(true.levels)), list(true.levels)
+    size, codes = len(true.levels), guessed.recoded(true.levels).codes[kept].astype(np.intp)
+    return np.bincount(size * codes + true.codes[kept], minlength=size**2).reshape(size, size), list(true.levels)
 
 
 def _overall(counts: Array) -> pd.Series:

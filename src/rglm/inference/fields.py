@@ -180,7 +180,7 @@ def residuals(fit: Result, type: str | None = None) -> pd.Series | pd.DataFrame:
     return with_rows.per_row(lambda rows: getattr(rows, f"{kind}_residual") + 0.0)
 
 
-@public
+@generic
 def weights(fit: Result, type: str = "prior") -> pd.Series:
     """The weights. In R: `weights`.
 

@@ -11,11 +11,13 @@ import numpy as np
 import pandas as pd
 
 from rglm.arguments import public
-from rglm.errors import ArgumentError, DataError, warn
+from rglm.errors import ArgumentError, DataError, quietly, warn
 from rglm.families.links import LINKS
 from rglm.inference.results import chi_squared_p
+from rglm.inference.updating import on_same_rows
+from rglm.model.fit import Fit
 from rglm.model.model import Model
-from rglm.model.protocols import Residuals
+from rglm.model.protocols import Refitting, Residuals
 from rglm.model.result import Result, check_has_independent_rows, fit_of, model_of
 from rglm.printing.layout import Cells, align
 from rglm.printing.tables import PlainTable, Printed
@@ -80,7 +82,7 @@ def pseudo_r2(fit: Result) -> pd.Series:
             f"These measures need probabilities of counts, which this {model.family.family} fit does not give. "
             "Use 1 - fit.deviance / fit.null_deviance."
         )
-    gain, rows = model.null_deviance - model.deviance, model.nobs
+    gain, rows = _about_the_mean(model) - model.deviance, model.nobs
     null = np.float64(model.log_likelihood - gain / 2)
     with np.errstate(all="ignore"):
         cox_snell = -np.expm1(-gain / rows)
@@ -90,6 +92,18 @@ def pseudo_r2(fit: Result) -> pd.Series:
             "Nagelkerke": cox_snell / -np.expm1(2 * null / rows),
         }
     return pd.Series(measures | ({"Tjur": _tjur(model)} if model.is_binary else {}))
+
+
+def _about_the_mean(model: Model) -> float:
+    """The deviance with only an intercept and the offset. The null model of `y ~ 0 + x` has not even that."""
+    if model.design.terms.intercept:
+        return model.null_deviance
+    what = "R squared without an intercept"
+    with quietly():
+        other = fit_of(on_same_rows(fit_of(model, what, Fit), ". ~ . + 1", {}), what, Fit)
+    if isinstance(model, Refitting) and model.family.extra_parameters:  # a theta must stay the model's own
+        return model.submodel(np.arange(1), other.observations).deviance
+    return other.null_deviance
 
 
 def _tjur(fit: Residuals) -> float:
@@ -141,10 +155,10 @@ def r2(fit: Result) -> RSquared:
 @singledispatch
 def usual_r2(model: Model) -> RSquared:
     """A kind of model that has its own measure registers it here."""
-    family, null = model.family, np.float64(model.null_deviance)
+    family = model.family
     if model.is_binary and family.link is LINKS["logit"]:
         return RSquared({"R2_Tjur": _tjur(fit_of(model, "Tjur's R squared", Residuals))}, "Logistic")
-    if not math.isfinite(null):
+    if not math.isfinite(null := np.float64(_about_the_mean(model))):
         raise ArgumentError(f"r2 compares with the null deviance, and {model.call} has none. Compare fits by AIC().")
     with np.errstate(all="ignore"):
         # Nagelkerke's needs a deviance that has no units. Otherwise it would change with those of the response.

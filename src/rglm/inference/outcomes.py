@@ -16,10 +16,13 @@ from rglm.data.table import as_table
 from rglm.design.model_frame import Rows
 from rglm.design.new_weights import own_weights
 from rglm.errors import ArgumentError, DataError, DataWarning, warn
+from rglm.families.distributions import is_whole
 from rglm.families.family import Family
 from rglm.families.links import LINKS
 from rglm.inference.predict import rows_to_predict
+from rglm.model.fit import Fit
 from rglm.model.model import Model
+from rglm.rlang.levels import OR_PREDICT_NAN
 from rglm.solver.totals import without_weightless
 from rglm.sources.memory import MemorySource
 from rglm.sources.opening import RowSource, is_dask, outline
@@ -70,11 +73,20 @@ def predicted(model: Model, newdata: Any, what: str, weights: Any = None, offset
     """Without `weights`, new rows have those that the fit's expression gives them. With 1, each counts once."""
     if newdata is not None:
         newdata = newdata if is_dask(newdata) else as_table(newdata, recycles=True)
+        if weights is None and model.conventions.is_design_based:
+            raise ArgumentError(
+                "A survey fit's weights belong to its design, and do not follow new rows. Give the new rows' "
+                "sampling weights as weights=..., or weights=1 to count each row once."
+            )
         weights = own_weights(model.design, outline(newdata)) if weights is None else _unless_one(weights)
-    source, eta_of = rows_to_predict(model, newdata, True, offset, weights=weights)
+    try:
+        source, eta_of = rows_to_predict(model, newdata, True, offset, weights=weights)
+        if newdata is not None:
+            _check_rows(source, what)
+    except DataError as error:  # no measure has that argument
+        error.args = (str(error).replace(OR_PREDICT_NAN, ", or merge the levels"),)
+        raise
     family, coefficients = model.family, model.coefficients
-    if newdata is not None:
-        _check_rows(source, what)
 
     def of_block(block: Block) -> Outcomes:
         block = without_weightless(block)
@@ -107,6 +119,24 @@ def _check_rows(source: RowSource, what: str) -> None:
         raise DataError(f"{what} needs a new row that has no missing value, and there is none.")
     if incomplete:
         warn(f"{what} leaves out the {incomplete} new rows that have missing values.", DataWarning)
+
+
+def cases_in(fit: Fit) -> int:
+    """The number of rows once a table of frequencies is expanded. Trials and exposures are no frequencies."""
+    family = fit.family
+    if not family.is_discrete or "weights" not in fit.design.recipe.arguments:
+        return fit.nobs
+    are_trials = family.is_proportion and not fit.is_binary
+
+    def of_block(block: Block) -> float:
+        block = without_weightless(block)
+        if block.trials is None and are_trials:
+            return len(block)
+        repeats = block.prior_weights / (1 if block.trials is None else block.trials)
+        return repeats.sum() if is_whole(repeats).all() and (are_trials or is_whole(block.y).all()) else np.nan
+
+    total = fit.source.reduce(of_block)
+    return fit.nobs if np.isnan(total) else round(total)
 
 
 def is_rate(family: Family) -> bool:

@@ -11,6 +11,7 @@ from scipy import special
 from rglm.arguments import public, refuse_idle
 from rglm.arrays import Array
 from rglm.errors import ArgumentError, DataError, choose
+from rglm.inference.outcomes import cases_in
 from rglm.inference.results import ClassicalTest, chosen_alternative, p_from_tails
 from rglm.inference.simulated_residuals import SEED, SIMULATIONS, SimulatedResiduals, refuse_plot, simulateResiduals
 from rglm.model.protocols import Residuals
@@ -153,12 +154,12 @@ def _against_draws(
 
 def _by_pearson(result: Any, alternative: str) -> ClassicalTest:
     fit = fit_of(result, "Pearson's test of dispersion", Residuals)
-    if not fit.family.is_discrete or fit.is_binary or not fit.df_residual:
+    if not fit.family.is_discrete or fit.is_binary or cases_in(fit) <= fit.coefficients.rank:
         raise ArgumentError(
             "Pearson's test of dispersion needs counts or grouped trials, from a family with a known variance, and "
             "some residual degrees of freedom. Leave out type=."
         )
-    squares, df = fit.sum(lambda rows: np.sum(rows.pearson_residual**2)), fit.df_residual
+    squares, df = fit.sum(lambda rows: np.sum(rows.pearson_residual**2)), cases_in(fit) - fit.coefficients.rank
     p_value = p_from_tails(special.chdtr(df, squares), special.chdtrc(df, squares), alternative)
     method = "Parametric dispersion test via mean Pearson-chisq statistic"
     return ClassicalTest(method, fit.formula, ("dispersion", squares / df), p_value, alternative, alternative, df=df)

@@ -14,7 +14,7 @@ from rglm.data.columns import label_for
 from rglm.data.table import as_table
 from rglm.design.expression import Expression
 from rglm.design.terms import terms_of
-from rglm.errors import ArgumentError, DataError, choose, listing, warn
+from rglm.errors import ArgumentError, DataError, LimitError, choose, listing, warn
 from rglm.inference.outcomes import Predicted, starts_of_ties
 from rglm.inference.vectors import Vectors, classes_of, side_by_side
 from rglm.model.model import Model
@@ -24,6 +24,7 @@ from rglm.printing.tables import Printed
 from rglm.rlang.blame import blaming
 from rglm.rlang.values import Factor, numbers, positions_of, vector
 
+_MOST_TRIALS = 20_000_000
 _ROUNDING = 1e-14  # the predictions for equal rows can differ by this much
 
 
@@ -64,13 +65,28 @@ class Roc(Printed):
         return [f"Data: {self._text}.\n{Area(self.auc)!r}"]
 
 
+def single_trials(rows: Predicted) -> tuple[Array, Array, Array, Array | None]:
+    """Each trial's outcome and prediction, each row's number of trials and, if any has several, their places in it."""
+    successes, mu, trials = rows.collect(lambda outcomes: (outcomes.y, outcomes.mu, outcomes.weights))
+    if (total := trials.sum()) == len(trials):
+        return successes, mu, trials, None
+    if total > _MOST_TRIALS:
+        raise LimitError(f"{rows.what} takes up to {_MOST_TRIALS:,} grouped trials, and these rows have {total:,.0f}.")
+    trials = trials.astype(np.intp)
+    places = np.arange(trials.sum()) - (np.cumsum(trials) - trials).repeat(trials)
+    return 1.0 * (places < successes.repeat(trials)), mu.repeat(trials), trials, places
+
+
 def curve_of_predictions(model: Model, rows: Predicted) -> Roc:
-    y, mu = rows.collect(lambda outcomes: (outcomes.y, outcomes.mu))
-    kept = rows.in_memory.rows if len(y) == len(rows.in_memory.rows) else rows.counted
+    y, mu, trials, places = single_trials(rows)
+    kept = rows.in_memory.rows if len(trials) == len(rows.in_memory.rows) else rows.counted
     names = [name for name in model.design.columns_of("numeric") if name in kept.table]
     columns = {name: kept.of(values) for name in names if isinstance(values := kept.table.column(name), np.ndarray)}
     totals = {name: _total_size(values) for name, values in columns.items()}
     labels = kept.index(padded=False)
+    if places is not None:  # a label for each trial, so that two curves can be paired
+        codes, own = labels.to_flat_index().factorize(use_na_sentinel=False)
+        labels = pd.MultiIndex([own, range(trials.max())], [codes.repeat(trials), places], verify_integrity=False)
     return _curve(
         Subjects(y == 1, mu, labels, labels, totals), "<", _ROUNDING, model.formula, "{} controls < {} cases".format
     )

@@ -14,6 +14,7 @@ from rglm.data.table import Table, as_table
 from rglm.design.expression import Expression
 from rglm.design.model_frame import Rows
 from rglm.errors import ArgumentError, DataWarning, warn
+from rglm.model.result import advice_on
 from rglm.rlang.blame import blaming
 from rglm.rlang.levels import as_factor
 from rglm.rlang.state import Learner, State
@@ -36,7 +37,9 @@ def side_by_side(given: Mapping[str, Any]) -> Vectors:
     """Series are matched by their labels, and anything else by position. The keys are the arguments' names."""
     for argument, values in given.items():
         if not is_data(values) or is_scalar(values) or (len(getattr(values, "shape", ())[1:]) and values.shape[1] != 1):
-            raise ArgumentError(f"{argument} must have one value for each row, but it is a {type(values).__name__}.")
+            raise ArgumentError(
+                f"{argument} must have one value for each row, but it is a {type(values).__name__}." + advice_on(values)
+            )
     table, vectors = as_table(given), []
     for argument in given:
         with blaming(argument):

@@ -35,8 +35,14 @@ def model_of(result: Any) -> Model:
     if not isinstance(result, Result):
         raise ArgumentError(
             f"A fit, such as one from glm() or lm(), is needed here, but this is a {type(result).__name__}."
+            + advice_on(result)
         )
     return result._model
+
+
+def advice_on(given: Any) -> str:
+    """A result that is easily taken for a fit says what to write instead."""
+    return getattr(type(given), "_advice", "")
 
 
 def fit_of(result: Any, what: str, protocol: type[F], instead: str = "") -> F:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import textwrap
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -15,9 +17,11 @@ from rglm.inference.lift import lift
 from rglm.inference.outcomes import is_rate, predicted
 from rglm.inference.roc_curve import Roc
 from rglm.model.result import Result, check_has_independent_rows, model_of, serves
-from rglm.plots.canvas import BLUE, GREY, ORANGE, axes_for
+from rglm.plots.canvas import BLUE, GREY, ORANGE, axes_for, plain
 
 _STRIP = 0.16  # the height of the histograms, as a share of the plot's
+_KEY_WIDTH = 32
+_NAMES: WeakKeyDictionary[Any, str] = WeakKeyDictionary()  # of the ROC curves, for when another joins them
 
 
 def _unit_square(ax: Any) -> Any:
@@ -37,12 +41,16 @@ def _rising_curve(ax: Any, x: Array, y: Array, label: str) -> Any:
 
 
 @public
-def plot_roc(fit: Result | Roc, newdata: Any = None, *, ax: Any = None) -> Any:
+def plot_roc(
+    fit: Result | Roc, newdata: Any = None, *, label: str | None = None, weights: Any = None, ax: Any = None
+) -> Any:
     """Draw the ROC curve, with its area. In R: `plot(pROC::roc(...))`.
 
     Args:
         fit: A binomial fit, or a curve from `roc`.
         newdata: Other rows, with their response.
+        label: The curve's name in the key. Among several curves, the default is the formula or the score's name.
+        weights: The new rows' weights, as in `roc`.
         ax: Axes to draw on, which may hold another curve.
 
     Returns:
@@ -52,16 +60,23 @@ def plot_roc(fit: Result | Roc, newdata: Any = None, *, ax: Any = None) -> Any:
         >>> plot_roc(fit).get_title()
         'ROC curve'
     """
-    curve = as_curve(fit, newdata)
-    ax = _rising_curve(ax, 1 - curve.specificities, curve.sensitivities, f"AUC {curve.auc:.3f}")
+    curve = as_curve(fit, newdata, **({} if weights is None else {"weights": weights}))
+    area = f"AUC {curve.auc:.3f}"
+    named = plain(f"{textwrap.fill(curve._name if label is None else str(label), _KEY_WIDTH)}: {area}")
+    ax = _rising_curve(ax, 1 - curve.specificities, curve.sensitivities, area if label is None else named)
+    _NAMES[ax.lines[-1]] = named
+    curves = [line for line in ax.lines if line in _NAMES]
+    for line in curves if len(curves) > 1 else ():
+        if line.get_label().startswith("AUC "):  # or the user has named it since
+            line.set_label(_NAMES[line])
     ax.legend(loc="lower right", frameon=False)
     ax.set(xlabel="1 - specificity", ylabel="Sensitivity", title="ROC curve")
     return ax
 
 
 @serves("plot", Roc)
-def _plot_curve(curve: Roc, *, ax: Any = None) -> Any:
-    return plot_roc(curve, ax=ax)
+def _plot_curve(curve: Roc, *, label: str | None = None, ax: Any = None) -> Any:
+    return plot_roc(curve, label=label, ax=ax)
 
 
 @public

@@ -22,6 +22,8 @@ from rglm.rlang.values import Factor, Logical, missing_in, numbers, taken
 
 _QUARTILES = np.array([0.25, 0.5, 0.75])
 _COLOURS = COLOURS[2], "black", COLOURS[3]
+_NAMES = "Lower", "Median", "Upper"
+_TIGHT = {"columnspacing": 1, "handlelength": 1.3, "handletextpad": 0.4, "borderaxespad": 0}
 _MOST_LEVELS, _MOST_QUANTILES, _MOST_MARKED = 100, 1000, 5000
 _FEW_VALUES = 8  # a number with no more values than this is drawn as a factor
 
@@ -109,7 +111,10 @@ def plotResiduals(fit: Any, form: Any = None, *, rank: bool = True, ax: Any = No
     for quartile in _QUARTILES:
         ax.axhline(quartile, color=GREY, linestyle=":", linewidth=0.8)
     ax.set(xlabel=plain("Model " * (form is None) + name), ylabel="Scaled residual", ylim=(-0.03, 1.03))
-    ax.set(title="Residuals and their quartiles", yticks=[0, *_QUARTILES, 1])
+    ax.set_title("Residuals and their quartiles", pad=20)
+    ax.set_yticks([0, *_QUARTILES, 1])
+    ax.fill_between([], [], color=GREY, alpha=0.3, linewidth=0, label="95% band")
+    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=5, frameon=False, fontsize="small", **_TIGHT)
     return ax
 
 
@@ -123,8 +128,8 @@ def _points(ax: Any, x: Array, residuals: Array, is_outlier: Array) -> Any:
     ax = axes_for(ax)
     scatter(ax, x, residuals)
     ax.axhspan(-1, 2, color="white", alpha=0.5, linewidth=0)  # so that the quartiles stand out
-    if len(x) <= _MOST_MARKED:
-        ax.plot(x[is_outlier], residuals[is_outlier], "*", color=ORANGE, markersize=6)
+    if len(x) <= _MOST_MARKED and is_outlier.any():
+        ax.plot(x[is_outlier], residuals[is_outlier], "*", color=ORANGE, markersize=6, label="Outlier")
     return ax
 
 
@@ -141,9 +146,9 @@ def _along(ax: Any, x: Array, residuals: Array, is_outlier: Array) -> Any:
     ax, bins = _points(ax, x, residuals, is_outlier), bins_of(x, int(np.clip(len(x) ** 0.5 / 3, 2, 20)))
     bins = (np.cumsum(np.bincount(bins) > 0) - 1)[bins]
     middles = means_by(bins, None, x)[1]
-    for colour, quartile, low, high in zip(_COLOURS, *_quartiles(bins, residuals), strict=True):
+    for colour, label, quartile, low, high in zip(_COLOURS, _NAMES, *_quartiles(bins, residuals), strict=True):
         ax.fill_between(middles, low, high, color=colour, alpha=0.2, linewidth=0)
-        ax.plot(middles, quartile, ".-", color=colour)
+        ax.plot(middles, quartile, ".-", color=colour, label=label)
     return ax
 
 
@@ -151,10 +156,13 @@ def _by_level(ax: Any, factor: Factor, residuals: Array, is_outlier: Array, name
     factor = factor.recoded(factor.present())
     if len(factor.levels) > _MOST_LEVELS:
         raise LimitError(f"'{name}' has {len(factor.levels):,} levels, and the limit is {_MOST_LEVELS}. Merge some.")
-    places, jitter = np.arange(len(factor.levels)), np.random.default_rng(0).uniform(-0.25, 0.25, len(residuals))
+    places, jitter = np.arange(len(factor.levels)), np.random.default_rng(0).uniform(-0.35, 0.35, len(residuals))
     ax = _points(ax, factor.codes + jitter, residuals, is_outlier)
-    for colour, quartile, low, high in zip(_COLOURS, *_quartiles(factor.codes, residuals), strict=True):
-        ax.bar(places, high - low, 0.7, low, color=colour, alpha=0.2)
-        ax.hlines(quartile, places - 0.35, places + 0.35, color=colour, linewidth=2)
+    sides = places + np.array([[-0.25], [0], [0.25]])  # in a small group, the bands would hide each other
+    for colour, label, x, quartile, low, high in zip(
+        _COLOURS, _NAMES, sides, *_quartiles(factor.codes, residuals), strict=True
+    ):
+        ax.bar(x, high - low, 0.24, low, color=colour, alpha=0.2)
+        ax.hlines(quartile, x - 0.12, x + 0.12, color=colour, linewidth=2, label=label)
     ax.set_xticks(places, list(map(plain, factor.levels)), rotation=90 * (sum(map(len, factor.levels)) > 40))
     return ax

@@ -17,6 +17,8 @@ from rglm.rlang.state import Learner, State, first_known
 from rglm.rlang.times import counted
 from rglm.rlang.values import Factor, Time, Value, check_level_count, exact_number_in, labelled, positions_of
 
+OR_PREDICT_NAN = ", or give predict new_levels='nan'"
+
 
 def learn_levels(learn: Learner, value: Value, factor: Factor, rows: Array | None = None) -> tuple[str, ...]:
     """The levels that occur in `factor`, which labels `value`, in R's order."""
@@ -83,5 +85,5 @@ def as_factor(learn: Learner, value: Value) -> Factor:
 def _new_levels_error(new: list[str], known: tuple[str, ...]) -> DataError:
     return DataError(
         f"the fit never saw the level{'s' * (len(new) > 1)} {listing(new, 5)}. Its levels are {listing(known)}. "
-        "Correct or drop those rows, fit again with data that have them, or give predict new_levels='nan'."
+        f"Correct or drop those rows, fit again with data that have them{OR_PREDICT_NAN}."
     )

@@ -15,9 +15,11 @@ from rglm.data.columns import to_pandas
 from rglm.data.table import Table, as_table
 from rglm.design.expression import Expression
 from rglm.design.terms import terms_of
-from rglm.errors import ArgumentError, DataError, DataWarning, choose, warn
+from rglm.errors import ArgumentError, DataError, DataWarning, choose, listing, warn
+from rglm.model.result import serves
 from rglm.models.survey.stages import LONELY, Stage, by_group, codes_of, degrees_of_freedom, units_with
-from rglm.printing.layout import Cells
+from rglm.printing.layout import Cells, named_vector
+from rglm.printing.numbers import format_numbers
 from rglm.printing.tables import Printed
 from rglm.rlang.blame import blaming
 from rglm.rlang.formulaic_hooks import is_formulaic
@@ -25,6 +27,8 @@ from rglm.rlang.parser import formula_text, parse_expression
 from rglm.rlang.syntax import Call, Node, exact_text, names_in, quote_name
 from rglm.rlang.values import Logical, Vector, missing_in, numbers, vector
 from rglm.sources.opening import is_dask
+
+_FIGURES = ["Min.", "1st Qu.", "Median", "Mean", "3rd Qu.", "Max."]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,6 +43,11 @@ class SurveyDesign(Printed):
     _is_stratified: bool
     call: str
     _rule: Node | None = None  # for the weights of other rows
+
+    _advice = (
+        " Fit to it with svyglm(formula, design). For a new column, add it to the data and call svydesign again, "
+        "or work it out in the formula, as in I(x * 2)."
+    )
 
     @property
     def weights(self) -> pd.Series:
@@ -55,6 +64,24 @@ class SurveyDesign(Printed):
         """The domain where a condition holds, given as text or as a boolean for each row. In R: `subset`."""
         call = f"subset({self.call}, {subset if isinstance(subset, str) else '...'})"
         return replace(self._domain(self._meeting(subset)), call=call)
+
+    @public
+    def summary(self) -> DesignSummary:
+        """The chances of being drawn, and the sizes of the first stage's strata. In R: `summary`."""
+        first, rows = self._stages[0], self._rows[self._weights > 0]
+        chances, count = 1 / self._weights[self._weights > 0], len(first.sampled)
+        figures = np.insert(np.quantile(chances, [0, 0.25, 0.5, 0.75, 1]), 3, chances.mean())
+        sizes = {
+            "obs": np.bincount(first.strata[first.units[rows]], minlength=count),
+            "design.PSU": first.sampled,
+            "actual.PSU": np.bincount(first.strata[units_with(first, rows)], minlength=count),
+        }
+        if first.fractions.all():
+            sizes["population"] = first.sampled / first.fractions
+        strata = pd.DataFrame(sizes, [label.split(" = ", 1)[-1] for label in first.labels])
+        as_numbers = pd.to_numeric(strata.index, errors="coerce")
+        strata = strata.sort_index() if as_numbers.hasnans else strata.iloc[as_numbers.argsort()]
+        return DesignSummary(pd.Series(figures, _FIGURES), strata[strata.obs > 0], self)
 
     def _meeting(self, subset: Any) -> Array:
         table = self._table
@@ -80,6 +107,32 @@ class SurveyDesign(Printed):
 
     def _parts(self) -> Sequence[str | Cells]:
         return [self._heading(self._rows), self.call]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DesignSummary(Printed):
+    """The quartiles and mean of the `probabilities`, and the sizes of the `strata`."""
+
+    probabilities: pd.Series
+    strata: pd.DataFrame
+    _design: SurveyDesign
+
+    def _parts(self) -> Sequence[str | Cells]:
+        design, sizes = self._design, self.strata.drop(columns="population", errors="ignore")
+        chances = named_vector(_FIGURES, format_numbers(self.probabilities, 4), gap=1)
+        parts = [*design._parts(), "\n".join(["Probabilities:", *chances])]
+        if design._is_stratified:
+            parts += ["Stratum Sizes: ", Cells(list(sizes), {name: format_numbers(v) for name, v in sizes.iterrows()})]
+        if "population" in self.strata:
+            totals = format_numbers(self.strata["population"])
+            by_stratum = ["Population stratum sizes (PSUs): ", *named_vector(list(sizes.index), totals, gap=1)]
+            parts.append("\n".join(by_stratum) if design._is_stratified else f"Population size (PSUs): {totals[0]} ")
+        return [*parts, f"Data variables:\n{listing(design._table.names, 50)}"]
+
+
+@serves("weights", SurveyDesign)
+def _weights_of(design: SurveyDesign) -> pd.Series:
+    return design.weights
 
 
 class _Column(NamedTuple):
