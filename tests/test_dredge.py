@@ -182,3 +182,41 @@ def test_too_many_models_are_refused_before_any_is_fitted(terms):
 def test_headings():
     assert abbreviated(["(Intercept)", "Education", "I(smoke^2)"]) == ["(Intrc)", "Edctn", "smoke^2"]
     assert abbreviated(["smoke", "smoking", "poly(age, 2, raw = TRUE)"]) == ["smok", "smkn", "ply(age,2,T)"]
+
+
+def test_a_list_of_fits_gives_mumins_average(births):
+    fits = [glm(f"low ~ {x}", binomial, births) for x in ("smoke + lwt", "lwt + factor(race) + age", "ui * smoke")]
+    average = model_avg(fits)
+    assert list(average.msTable.index) == ["34", "123", "456"]
+    assert_allclose(average.summary().coefmat_subset.loc["smoke:ui"][:3], [-0.475892, 0.839911, 0.845441], rtol=1e-5)
+    assert_allclose(coef(average, full=True)[:3], [0.4220063, 0.5678013, -0.01121636], rtol=1e-6)
+    assert sw(average)["lwt"] == pytest.approx(average.msTable.weight[:2].sum())
+    with pytest.raises(ArgumentError, match=r"auc\(y, predict\(average"):
+        rglm.auc(average, births)
+    for other, words in (
+        (fits[1], "repeats"),
+        (fits[0].update(data=births[1:]), "different rows"),
+        (fits[0].update(family=binomial("probit")), "one link"),
+        (fits[1].update(contrasts={"factor(race)": "contr.sum"}), "code 'factor"),
+    ):
+        with pytest.raises(ArgumentError, match=words):
+            model_avg([fits[1], other])
+
+
+def test_the_models_of_a_table_give_its_average(births):
+    table = dredge(glm("ftv ~ smoke * age + offset(log(lwt))", poisson, births), "BIC")
+    direct, listed = model_avg(table), model_avg(get_models(table, True))
+    assert_allclose(listed.confint().loc[direct.coef().index], direct.confint(), rtol=1e-6)
+    assert_allclose(predict(listed, births), predict(direct, births))
+    assert (direct.msTable.index[0], listed.msTable.index[0]) == ("14", "12")  # the offset's code, as in MuMIn
+
+
+def test_has_picks_models_by_their_terms(births):
+    fit = glm("low ~ smoke * factor(race) + lwt", binomial, births)
+    table = dredge(fit)
+    wanted = table.index[table["factor(race)"].notna() & table.lwt.isna()]
+    assert list(table.subset("has(factor(race), !lwt)").index) == list(wanted)
+    assert list(dredge(fit, subset="has(factor(race)) & !lwt").index) == list(wanted)
+    assert list(table.subset("has(smoke:factor(race)) && delta < 3").index) == ["16"]
+    with pytest.raises(ArgumentError, match="'lw', which is not a term"):
+        table.subset("has(lw)")

@@ -26,6 +26,7 @@ KINDS = {
 pytestmark = pytest.mark.filterwarnings("ignore::rglm.DataWarning")
 
 
+@pytest.mark.filterwarnings("ignore:.*expand the table")
 def test_leaving_one_out_gives_boots_digits(births):
     crossed = glm("low ~ smoke * factor(race) + lwt", binomial, births)
     probit = glm("low ~ lwt + smoke", binomial("probit"), births, weights="ftv + 1")
@@ -35,6 +36,7 @@ def test_leaving_one_out_gives_boots_digits(births):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.filterwarnings("ignore:.*expand the table")
 def test_each_fold_is_predicted_by_a_fit_that_never_saw_it(kind, frame):
     fit = KINDS[kind](frame)
     result = cv_glm(frame, fit, K=3, seed=1)
@@ -68,6 +70,7 @@ def test_a_separated_fold_is_counted_and_used():
 
 
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in ("a centre that matters", "missing rows")])
+@pytest.mark.filterwarnings("ignore:With only . clusters")
 def test_each_resample_is_a_fit_to_its_rows(kind, frame):
     def both(fit):
         columns = fit.model_matrix().add_prefix("c").iloc[:, 1:].set_axis(range(fit.rank - 1), axis=1).add_prefix("c")
@@ -126,6 +129,7 @@ def lines_of(result):
     return [line.rstrip() for line in str(result).splitlines()]
 
 
+@pytest.mark.filterwarnings("ignore:With only . clusters")
 def test_a_seed_repeats_the_draws_on_any_threads(make_frame, monkeypatch):
     frame, results = make_frame(25_000), []
     for threads in "12":
@@ -187,3 +191,31 @@ def test_leaving_out_each_of_too_many_rows_is_refused():
     data = pd.DataFrame({"y": np.arange(100_001.0)})
     with pytest.raises(rglm.LimitError, match="K=10"):
         cv_glm(data, lm("y ~ 1", data))
+
+
+def test_frequencies_and_few_clusters_bring_warnings(births):
+    table = births.groupby(["ftv", "low"]).size().reset_index(name="n")
+    for formula, family in (("ftv ~ 1", poisson), ("low ~ 1", binomial)):
+        fit = glm(formula, family, table, weights="n")
+        with pytest.warns(RglmWarning, match="add up to 189.*expand the table"):
+            Boot(fit, R=2, seed=1)
+        with pytest.warns(RglmWarning, match="expand the table"):
+            cv_glm(table, fit)
+    with pytest.warns(RglmWarning, match="only 2 clusters"):
+        Boot(glm("low ~ lwt", binomial, births), R=5, cluster="smoke", seed=1)
+
+
+def test_excluded_rows_keep_their_places(births):
+    gappy = births.assign(lwt=births.lwt.mask(births.index == 3))
+    fit = glm("low ~ lwt", binomial, gappy, subset="age < 35", na_action="exclude")
+    padded, short = (cv_glm(gappy, each, K=3, seed=1) for each in (fit, fit.update(na_action="omit")))
+    for name in ("folds", "predictions"):
+        assert padded[name].index.equals(fit.fitted().index)
+        assert_allclose(padded[name].drop(3), short[name])
+        assert np.isnan(padded[name][3])
+    assert str(padded) == str(short)
+
+
+def test_a_cost_that_needs_several_rows_asks_for_k(births, logit):
+    with pytest.raises(ArgumentError, match="Give K"):
+        cv_glm(births, logit, cost=lambda y, p: rglm.auc(y, p))

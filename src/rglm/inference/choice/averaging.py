@@ -16,12 +16,14 @@ import pandas as pd
 
 from rglm.arguments import public, refuse_idle
 from rglm.arrays import Array
-from rglm.errors import SeparationWarning, choose, listing, quietly, warn
+from rglm.errors import ArgumentError, SeparationWarning, choose, listing, quietly, warn
 from rglm.inference.choice.dredge import SelectionTable, estimates_of, get_models, selection_in
+from rglm.inference.choice.listed import table_of
 from rglm.inference.choice.submodels import Component
 from rglm.inference.predict import Prediction, predict
 from rglm.inference.results import tidy_table
 from rglm.inference.wald import critical_value, positions_of, two_sided_p, wald_limits
+from rglm.model.result import Result
 from rglm.printing.layout import Cells, named_vector, test_cells
 from rglm.printing.numbers import format_numbers, percent_labels, rounded
 from rglm.printing.tables import Printed
@@ -34,6 +36,8 @@ class ModelAverage(Printed):
     """Where `full`, a coefficient counts as 0 in the models that lack it. Otherwise only those that have it count."""
 
     _table: SelectionTable
+
+    _advice = " Use its predictions, as in auc(y, predict(average, newdata, type='response'))."
 
     @remembered
     def _components(self) -> list[Component]:
@@ -147,8 +151,8 @@ class ModelAverage(Printed):
 
     @property
     def _term_codes(self) -> dict[str, str]:
-        used = {term for each in self._components for term in each.terms}
-        terms = [term.label for term in self._table._search.submodels.terms if term in used]
+        used = {term.label for each in self._components for term in each.terms}
+        terms = [term.label for term in self._table._search.terms if term.label in used]
         return {label: str(code) for code, label in enumerate(terms, 1)}
 
     @property
@@ -156,7 +160,8 @@ class ModelAverage(Printed):
         """The models, each named by the codes of its terms, with their weights in this average."""
         codes = self._term_codes
         joint = "+" if len(codes) > 9 else ""
-        names = [joint.join(codes[term.label] for term in each.terms) or "(Null)" for each in self._components]
+        numbers = (sorted((codes[term.label] for term in each.terms), key=int) for each in self._components)
+        names = [joint.join(own) or "(Null)" for own in numbers]
         return self._table[["df", "logLik", self._table._search.rank, "delta", "weight"]].set_axis(names)
 
     @public
@@ -166,7 +171,7 @@ class ModelAverage(Printed):
 
     @property
     def _heading(self) -> str:
-        return f"\nGlobal model call: {self._table._search.submodels.whole.call}\n\nComponent models: "
+        return f"\n{self._table._search.heading}\n\nComponent models: "
 
     def _parts(self) -> Sequence[str | Cells]:
         table = self.coefficients
@@ -211,12 +216,13 @@ class AverageSummary(Printed):
 
 
 @public
-def model_avg(table: SelectionTable, subset: Any = None) -> ModelAverage:
+def model_avg(table: SelectionTable | Sequence[Result], subset: Any = None, *, rank: Any = None) -> ModelAverage:
     """Average the models of a table by their weights. In R: `MuMIn::model.avg`.
 
     Args:
-        table: From `dredge`.
+        table: From `dredge`, or a list of fits to the same rows.
         subset: Which models, as in `get_models`. The default is all of them.
+        rank: For a list, the criterion, as in `dredge`. The default is AICc, or after `get_models` the table's.
 
     Returns:
         The average, for `coef`, `summary`, `confint`, `vcov`, `tidy`, `predict` and `sw`. With `full=True` a
@@ -226,6 +232,12 @@ def model_avg(table: SelectionTable, subset: Any = None) -> ModelAverage:
         >>> coef(model_avg(dredge(fit), "delta < 4"), full=True).round(3).tolist()
         [-0.445, 1.25, 0.997, -0.011, 1.071]
     """
+    if isinstance(table, Result):
+        raise ArgumentError("Give the fits as a list, as in model_avg([a, b]), or give the table from dredge(fit).")
+    if isinstance(table, list | tuple):
+        table = table_of(table, getattr(table, "rank", "AICc") if rank is None else rank)
+    else:
+        refuse_idle("on a table, which dredge has ranked", rank=rank is not None)
     chosen = selection_in(table, subset)
     average = ModelAverage(chosen.subset(np.isfinite(chosen["delta"])))  # AICc gives no weight to a saturated model
     if diverging := {name: 0 for each in average._components for name in each.names[each.coefficients.diverging]}:
@@ -263,9 +275,8 @@ def sw(x: SelectionTable | ModelAverage) -> SumsOfWeights:
         {'smoke': 0.94, 'factor(race)': 0.92, 'lwt': 0.81}
     """
     table = selection_in(x._table if isinstance(x, ModelAverage) else x, None)
-    terms, components = table._search.submodels.terms, table._search.components
-    has = [[term in components[label].terms for term in terms] for label in table.index]
-    models = pd.DataFrame(has, table.index, [term.label for term in terms], bool)
+    has = {term.label: table._have(place) for place, term in enumerate(table._search.terms)}
+    models = pd.DataFrame(has, table.index, dtype=bool)
     models = models.loc[:, models.any()]
     sums = SumsOfWeights(models.mul(table["weight"], axis=0).sum().sort_values(ascending=False, kind="stable"))
     sums.n_models = models.sum()[sums.index]

@@ -34,6 +34,7 @@ from rglm.inference.choice.resamples import (
     Resampler,
     failure_notes,
     is_separated,
+    warn_of_frequencies,
 )
 from rglm.inference.fields import coef
 from rglm.inference.wald import positions_of
@@ -48,6 +49,7 @@ from rglm.seeds import Seed, generator_of
 _MOST_RESAMPLES = 1_000_000
 # With a group for every ten resamples, the jackknife's noise moves a limit by a sixth of what theirs does.
 _RESAMPLES_PER_GROUP, _FEWEST_GROUPS = 10, 20
+_FEWEST_CLUSTERS = 10
 _NO_VALUE = "no value"
 _CONSEQUENCES = {
     SEPARATED: "were separated. An infinity that has a sign counts in quantiles, but not in means or variances.",
@@ -213,6 +215,13 @@ def Boot(
         raise ArgumentError("f gives no value for the fit, so there is nothing to bootstrap.")
     statistic, places, units = _Statistic(rows, f, type(fit), original), np.arange(len(rows)), _units(rows, cluster)
     count = int(units.max()) + 1
+    if cluster is None:
+        warn_of_frequencies(rows.fit, "Boot")
+    elif count < _FEWEST_CLUSTERS:
+        warn(
+            f"With only {count} clusters, the bootstrap's errors are too small and its intervals too narrow. It needs "
+            f"at least {_FEWEST_CLUSTERS}. Fit the clusters as a factor, or compare their own estimates."
+        )
     groups = min(count, max(R // _RESAMPLES_PER_GROUP, _FEWEST_GROUPS))
     replicates, jackknife, failures = np.empty((R, len(original))), np.empty((groups, len(original))), Counter[str]()
     with progress("Boot", R + groups) as task, quietly():

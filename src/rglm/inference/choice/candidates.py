@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ import pandas as pd
 from rglm.arrays import Array
 from rglm.design.terms import Terms, updated
 from rglm.errors import ArgumentError, LimitError, as_numbers, suggestion
-from rglm.inference.choice.conditions import condition_in, meeting
+from rglm.inference.choice.conditions import alphabetical, condition_in, meeting, with_has_settled
 from rglm.inference.single_terms import Scope, scope_formula
 from rglm.rlang.collation import collation_key
 from rglm.rlang.syntax import Call, Infix, exact_text
@@ -28,18 +28,15 @@ class Term(NamedTuple):
     is_offset: bool = False
 
 
-def alphabetical(parts: Iterable[str]) -> str:
-    """An interaction's name, the same in every model."""
-    return ":".join(sorted(parts, key=collation_key))
-
-
 def terms_to_try(terms: Terms) -> list[Term]:
     """Lower orders come first, and offsets last. As in MuMIn, an offset in the formula is a term like any other."""
     found = [Term(alphabetical(members), terms.spelt(term), members) for term, members in enumerate(terms.members)]
     found += [Term(node.text, exact_text(node), frozenset([node.text]), True) for node in terms.offsets]
-    return sorted(
-        found, key=lambda term: (term.is_offset, len(term.members), collation_key(term.label.removeprefix("I(")))
-    )
+    return sorted(found, key=lambda term: (term.is_offset, place_of(term)))
+
+
+def place_of(term: Term) -> tuple[int, Any]:
+    return len(term.members), collation_key(term.label.removeprefix("I("))
 
 
 def formula_of(terms: Sequence[Term], has_intercept: bool) -> str:
@@ -97,9 +94,9 @@ def _limits(m_lim: Any) -> tuple[float, float]:
 def _allowed(models: pd.DataFrame, terms: Sequence[Term], subset: str) -> Array:
     if not isinstance(subset, str):
         raise ArgumentError(f"subset must be a condition on the terms, such as '!(a & b)', but it is {subset!r}.")
-    condition = condition_in(subset)
+    condition, columns = with_has_settled(condition_in(subset), list(models), lambda place: models.iloc[:, place])
     for part in condition.walk():  # log(x) would be the log of whether x is in the model
         if (isinstance(part, Call) and part.function != "dc") or (isinstance(part, Infix) and ":" in part.symbols):
             raise ArgumentError(f"In subset, a term that is more than a name goes in backticks: `{part.text}`.")
     names = {name.strip("`"): models[term.label] for term in terms for name in (term.label, term.spelt)}
-    return meeting(condition, pd.DataFrame(names | {"*nvar*": models.sum(axis=1)}))
+    return meeting(condition, pd.DataFrame(names | columns | {"*nvar*": models.sum(axis=1)}))

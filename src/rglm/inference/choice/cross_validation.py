@@ -21,7 +21,7 @@ from rglm.arrays import Array
 from rglm.caller import user_names
 from rglm.design.bindings import language_name
 from rglm.design.design import Design
-from rglm.errors import ArgumentError, ConvergenceError, DataError, LimitError, check_number, quietly, warn
+from rglm.errors import ArgumentError, ConvergenceError, DataError, LimitError, RglmError, check_number, quietly, warn
 from rglm.inference.choice.resamples import (
     LOST_LEVEL,
     NOT_CONVERGED,
@@ -29,6 +29,7 @@ from rglm.inference.choice.resamples import (
     Resampler,
     failure_notes,
     is_separated,
+    warn_of_frequencies,
 )
 from rglm.inference.updating import refitted
 from rglm.model.fit import Fit
@@ -70,8 +71,9 @@ class CrossValidation(Printed):
 
     @property
     def _notes(self) -> list[str]:
-        notes, lost = failure_notes(self.failures, f"{self.K} folds", _CONSEQUENCES), self.predictions.isna().sum()
-        return notes + [f"The error is that of {len(self.folds) - lost} of the {len(self.folds)} rows."] * bool(lost)
+        notes = failure_notes(self.failures, f"{self.K} folds", _CONSEQUENCES)
+        predicted, rows = self.predictions.count(), self.folds.count()
+        return notes + [f"The error is that of {predicted} of the {rows} rows."] * bool(predicted < rows)
 
     def _parts(self) -> Sequence[str | Cells]:
         return [
@@ -108,6 +110,7 @@ def cv_glm(
         _mean_squared if cost is None else partial(_checked, cost),
     )
     folds, count = _folds(len(rows), K, generator_of(seed)), K or len(rows)
+    warn_of_frequencies(rows.fit, "cv_glm")
     trained = partial(_relearning if _learns_from_rows(rows.fit.design) else _on_same_columns, rows)
     y, fitted = rows.source.collect(lambda block: block.y), _means(rows.fit, rows.source)
     y.flags.writeable = False
@@ -131,9 +134,8 @@ def cv_glm(
                 totals += len(held) * np.array([error_of_held, error_of_held + own - measure(y[known], means[known])])
     if not (predicted := np.count_nonzero(~np.isnan(predictions))):
         raise DataError(f"No fold could predict its rows ({', '.join(failures)}). Use more folds or a smaller model.")
-    index = rows.source.rows.index()
     result = CrossValidation(
-        count, totals / predicted, pd.Series(folds, index), pd.Series(predictions, index), dict(failures)
+        count, totals / predicted, rows.labelled(folds), rows.labelled(predictions), dict(failures)
     )
     if failures:
         warn(" ".join(result._notes))
@@ -169,7 +171,14 @@ def _mean_squared(y: Array, means: Array) -> float:
 
 
 def _checked(cost: Cost, y: Array, means: Array) -> float:
-    value: Any = cost(y, means)
+    try:
+        value: Any = cost(y, means)
+    except (RglmError, ValueError) as error:
+        if len(y) > 1:
+            raise
+        raise ArgumentError(
+            f"cost fails on a fold of one row. Give K, such as K=10, for larger folds. It said: {error}"
+        ) from error
     if np.size(value) != 1 or np.asarray(value).dtype.kind not in "biuf":
         raise ArgumentError(f"cost must give one number, such as a mean, but it gave {np.size(value)} values.")
     return float(np.asarray(value).item())

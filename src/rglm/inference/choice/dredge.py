@@ -16,7 +16,7 @@ from rglm.arguments import public
 from rglm.arrays import Array
 from rglm.errors import ArgumentError, ConvergenceError, SeparationWarning, choose, listing, quietly, warn
 from rglm.inference.choice.abbreviations import abbreviated
-from rglm.inference.choice.candidates import candidates
+from rglm.inference.choice.candidates import Term, candidates
 from rglm.inference.choice.conditions import chosen_models
 from rglm.inference.choice.submodels import Component, Submodels
 from rglm.inference.comparable import check_has_likelihood
@@ -42,10 +42,22 @@ _PENALTIES: dict[str, Callable[[float, int], float]] = {
 class Search:
     """What lies behind a table."""
 
-    submodels: Submodels
+    models: Submodels | Mapping[str, Result]  # the way to make them, or the user's own
+    terms: Sequence[Term]
+    heading: str
     components: Mapping[str, Component]
     rank: str
-    notes: Sequence[str]
+    notes: Sequence[str] = ()
+
+    def fitted(self, label: str) -> Result:
+        models = self.models
+        return models.fitted(self.components[label].terms) if isinstance(models, Submodels) else models[label]
+
+
+class RankedFits(list[Any]):
+    """As in MuMIn, they remember their criterion, so that their average has the table's weights."""
+
+    rank: str
 
 
 class SelectionTable(TestTable):
@@ -67,7 +79,13 @@ class SelectionTable(TestTable):
     @public
     def subset(self, subset: Any) -> SelectionTable:
         """Some of the models, chosen as in `get_models`, with weights that again add up to 1."""
-        return SelectionTable._of(self.loc[chosen_models(self, subset)], self._search)
+        chosen = chosen_models(self, subset, [term.label for term in self._search.terms], self._have)
+        return SelectionTable._of(self.loc[chosen], self._search)
+
+    def _have(self, place: int) -> list[bool]:
+        """Which of the models have one of the terms."""
+        term, components = self._search.terms[place], self._search.components
+        return [any(own.label == term.label for own in components[label].terms) for label in self.index]
 
     def _cells(self) -> Cells:
         decimals = {"df": 0, "logLik": 3, self._search.rank: 1, "delta": 2, "weight": 3}
@@ -82,7 +100,7 @@ class SelectionTable(TestTable):
 
     def _parts(self) -> Sequence[str | Cells]:
         search = self._search
-        heading = f"Global model call: {search.submodels.whole.call}\n---\nModel selection table "
+        heading = f"{search.heading}\n---\nModel selection table "
         return [heading, self._cells(), f"Models ranked by {search.rank}(x) ", *map(textwrap.fill, search.notes)]
 
 
@@ -121,7 +139,7 @@ def dredge(
     whole = fit_of(fit, "dredge", Refitting)
     check_has_likelihood("dredge ranks by an information criterion, which", "drop1(fit, test='F') or cv_glm", whole)
     submodels, models = Submodels(whole), candidates(whole.design.terms, fixed, m_lim, subset)
-    name, criterion = _criterion(rank, submodels)
+    name, criterion = criterion_of(rank, whole.nobs, lambda each: submodels.fitted(each.terms))
     components, values, failed = {}, [], {}
     with progress("dredge", len(models)) as task:
         for label, has in zip(models.index, models.to_numpy(), strict=True):
@@ -138,14 +156,17 @@ def dredge(
     table = _term_columns(submodels, list(components.values()), {"df", "logLik", name, "delta", "weight"})
     table["df"] = [component.parameters for component in components.values()]
     table |= {"logLik": [component.log_likelihood for component in components.values()], name: values}
-    search = Search(submodels, components, name, _announced(components, failed))
+    heading = f"Global model call: {whole.call}"
+    search = Search(submodels, submodels.terms, heading, components, name, _announced(components, failed))
     return SelectionTable._of(pd.DataFrame(table, list(components)), search)
 
 
-def _criterion(rank: Any, submodels: Submodels) -> tuple[str, Callable[[Component], float]]:
+def criterion_of(
+    rank: Any, rows: int, fitted: Callable[[Component], Result]
+) -> tuple[str, Callable[[Component], float]]:
     def of_fit(component: Component) -> float:
         with quietly():
-            value = rank(submodels.fitted(component.terms))
+            value = rank(fitted(component))
         if not isinstance(value, Real):
             raise ArgumentError(f"rank must give one number for a fit, but it gave a {type(value).__name__}.")
         return float(value)
@@ -153,7 +174,7 @@ def _criterion(rank: Any, submodels: Submodels) -> tuple[str, Callable[[Componen
     if callable(rank) and rank not in (AICc, AIC, BIC):
         name = getattr(rank, "__name__", "")
         return name if name.isidentifier() and name not in ("df", "logLik", "delta", "weight") else "IC", of_fit
-    name, rows = choose("rank", getattr(rank, "__name__", rank), _PENALTIES), submodels.whole.nobs
+    name = choose("rank", getattr(rank, "__name__", rank), _PENALTIES)
     return name, lambda each: -2 * each.log_likelihood + each.parameters * _PENALTIES[name](each.parameters, rows)
 
 
@@ -211,8 +232,8 @@ def get_models(table: SelectionTable, subset: Any) -> list[Any]:
 
     Args:
         table: From `dredge`.
-        subset: A condition on its columns such as `"delta < 2"` or `"cumsum(weight) <= 0.95"`, a boolean for each
-            row, `slice(3)` for the best three, or `True` for all.
+        subset: A condition on its columns such as `"delta < 2"` or `"cumsum(weight) <= 0.95"`, or on its terms
+            such as `"has(age, !lwt)"`; a boolean for each row, `slice(3)` for the best three, or `True` for all.
 
     Returns:
         The fits, from the best down, all to the same rows.
@@ -221,9 +242,10 @@ def get_models(table: SelectionTable, subset: Any) -> list[Any]:
         >>> get_models(dredge(fit), "delta == 0")[0].formula
         'low ~ factor(race) + lwt + smoke'
     """
-    chosen, fits = selection_in(table, subset), []
+    chosen, fits = selection_in(table, subset), RankedFits()
+    fits.rank = chosen._search.rank
     with progress("get_models", len(chosen)) as task:
         for label in chosen.index:
-            fits.append(chosen._search.submodels.fitted(chosen._search.components[label].terms))
+            fits.append(chosen._search.fitted(label))
             task.advance()
     return fits

@@ -14,6 +14,8 @@ from rglm.blocks.block import Block
 from rglm.data.table import Table
 from rglm.design.design import Design
 from rglm.design.model_frame import Rows
+from rglm.errors import warn
+from rglm.inference.outcomes import cases_in
 from rglm.model.model import Model
 from rglm.model.observations import Observations
 from rglm.model.protocols import Refitting
@@ -51,6 +53,12 @@ class Resampler:
     def table(self) -> Table:
         return self.source.data.take(self.places)
 
+    def labelled(self, values: Array) -> pd.Series:
+        """A value for each row, and under `na_action="exclude"` NaN for the fit's other rows."""
+        own = self.fit.in_memory("").rows
+        rows = self.source.rows if own.shown is own.kept else replace(own, kept=self.places)
+        return pd.Series(rows.pad(values), rows.index())
+
     @remembered
     def _design(self) -> Design:
         """What the terms learnt stays, so that each coefficient keeps its meaning. The subset has been applied."""
@@ -81,6 +89,15 @@ class Resampler:
         with numerics():
             design = replace(self._design, rows=len(rows), total_rows=len(rows))
             return self.fit.refit(Observations(design, source, count(source)), self._start if is_warm else None)
+
+
+def warn_of_frequencies(fit: Refitting, what: str) -> None:
+    if (cases := cases_in(fit)) > fit.nobs:
+        warn(
+            f"{what} takes each of the {fit.nobs:,} rows as one case, but their weights add up to {cases:,}. If those "
+            "are frequencies, the result is wrong: expand the table, as in data.loc[data.index.repeat(data.n)], "
+            "and fit that without weights."
+        )
 
 
 def is_separated(model: Model) -> bool:

@@ -13,9 +13,11 @@ from rglm.arrays import Array
 from rglm.design.design import Design
 from rglm.design.variables import contrasted, suffixes_in_term
 from rglm.errors import DataError, NoValidMeansError, listing, quietly
-from rglm.inference.choice.candidates import Term, alphabetical, formula_of, terms_to_try
+from rglm.inference.choice.candidates import Term, formula_of, terms_to_try
+from rglm.inference.choice.conditions import alphabetical
 from rglm.inference.updating import on_same_rows
 from rglm.model.coefficients import Coefficients
+from rglm.model.model import Model
 from rglm.model.protocols import Refitting
 from rglm.model.result import Result, fit_of
 from rglm.remembered import remembered
@@ -31,6 +33,10 @@ class Component(NamedTuple):
     parameters: float
     df_residual: int
 
+    @staticmethod
+    def of(model: Model, terms: Sequence[Term], names: Array) -> Component:
+        return Component(terms, names, model.coefficients, model.log_likelihood, model.parameters, model.df_residual)
+
 
 @dataclass(frozen=True, eq=False)
 class _Pool:
@@ -40,7 +46,7 @@ class _Pool:
 
     @remembered
     def names(self) -> Array:
-        return _names_of(self.fit.design)
+        return names_of(self.fit.design)
 
     @remembered
     def _is_factor(self) -> list[bool]:
@@ -92,14 +98,14 @@ class Submodels:
             fit, names = pool.fit.refit(pool.fit.observations.with_columns(columns)), pool.names[columns]
         if np.isnan(fit.log_likelihood):
             raise NoValidMeansError("With no coefficients, the means lie outside the family's range.")
-        return Component(terms, names, fit.coefficients, fit.log_likelihood, fit.parameters, fit.df_residual)
+        return Component.of(fit, terms, names)
 
     def _pool(self, terms: Sequence[Term]) -> _Pool:
         with quietly():
             return _Pool(fit_of(self.fitted(terms), "dredge", Refitting))
 
 
-def _names_of(design: Design) -> Array:
+def names_of(design: Design) -> Array:
     def part(place: int, which: int, by_contrasts: bool) -> str:
         variable = design.variables[place]
         assert variable
