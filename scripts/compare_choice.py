@@ -46,7 +46,8 @@ IN_R = {
     "svyglm": """function(case) {
       library(survey); d <<- as_frame(case$data); options(survey.lonely.psu = case$lonely)
       design <<- eval(parse(text = case$design)); fit <- eval(parse(text = case$call))
-      list(values = c(coef(fit), SE(fit), df.residual(fit), deviance(fit), summary(fit)$dispersion))
+      list(values = c(coef(fit), SE(fit), df.residual(fit), deviance(fit), summary(fit)$dispersion),
+           misses_aliasing = fit$rank > qr(model.matrix(fit))$rank)
     }""",
 }
 
@@ -149,6 +150,8 @@ def words(text):
 def difference(ours, theirs, tolerance):
     if "error" in theirs:
         return "R fails"
+    if theirs.get("misses_aliasing"):  # its tolerance for that is epsilon / 1000
+        return "R keeps an aliased column"
     values = np.array(numbers(theirs["values"]))
     scale = np.nanmax(np.abs(values)) / 1000
     if values.shape != ours["values"].shape or not np.allclose(
@@ -160,6 +163,23 @@ def difference(ours, theirs, tolerance):
     )
 
 
+def without_noise(text):
+    """A coefficient that is exactly 0, as in a group with half successes, comes out as rounding error."""
+    return [re.sub(r"-?\d\.\d+e-1[5-9]", "0", line) for line in lines(text)]
+
+
+def cause(function, case, ours, theirs, tolerance):
+    """Where the printed digits differ, see whether they are noise, or whether R's change when it iterates on."""
+    outcome = difference(ours, theirs, tolerance)
+    if outcome == "text differs" and words(without_noise(ours["text"])) == words(without_noise(theirs["text"])):
+        return "a zero is rounded otherwise"
+    if outcome.endswith("differs") and case["call"].startswith("glm.nb"):
+        (settled,) = ask_r(function, [case | {"call": case["call"][:-1] + ", control = glm.control(1e-13, 200))"}])
+        if difference(ours, settled, tolerance) == "agree":
+            return "R stops early"
+    return outcome
+
+
 if __name__ == "__main__":
     count, seed = int(sys.argv[1]) if sys.argv[1:] else 100, int(sys.argv[2]) if sys.argv[2:] else 0
     warnings.simplefilter("ignore", rglm.RglmWarning)
@@ -169,7 +189,7 @@ if __name__ == "__main__":
         outcomes = Counter()
         for case, ours, theirs in zip(cases, answers, ask_r(function, cases), strict=True):
             is_loose = topic == "svyglm" or "glm.nb" in case.get("call", "")
-            outcomes[outcome := difference(ours, theirs, 1e-5 if is_loose else 1e-6)] += 1
+            outcomes[outcome := cause(function, case, ours, theirs, 1e-5 if is_loose else 1e-6)] += 1
             if outcome != "agree":
                 print(f"  {outcome}: {case.get('call')} {case.get('design', '')} {theirs.get('error', '')}")
         print(topic, dict(outcomes))
