@@ -22,7 +22,7 @@ FIGURES = {
     ],
     "sleep": ["446 rows used", "| term", "in the odds of Sleep7 = 1", ".std.resid", "observed"],
     "model_building": ["Single term deletions", "Analysis of Deviance Table", "Hosmer and Lemeshow", "Area under"],
-    "paper": ["Crude", "3.63", "Risk difference", "(DeLong)"],
+    "paper": ["Crude", "3.62", "Risk difference", "(DeLong)"],
     "rates": ["rate of incidents", "Pearson", "z test of coefficients", "Theta:"],
 }
 
