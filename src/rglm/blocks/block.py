@@ -13,7 +13,7 @@ from rglm.arrays import Array
 from rglm.blocks.layout import Layout, Piece, as_dense
 from rglm.blocks.products import Products
 
-_ROW_FIELDS = ("dense", "codes", "multipliers", "y", "weights", "offset", "trials", "start")
+_ROW_FIELDS = ("dense", "codes", "multipliers", "y", "weights", "offset", "trials", "start", "members", "slopes")
 # BLAS multiplies small matrices without repacking them, which halves the time for a narrow model.
 _BATCH_ROWS, _MOST_BATCHED_COLUMNS = 256, 32
 
@@ -31,6 +31,8 @@ class Block:
     offset: Array | None = None
     trials: Array | None = None  # of a binomial row, where that is not its weight
     start: Array | None = None  # a linear predictor to start from
+    members: Array | None = None  # each row's group in each grouped term
+    slopes: Array | None = None  # the columns of those terms, less their intercepts
 
     def __len__(self) -> int:
         return int(self.dense.shape[1])

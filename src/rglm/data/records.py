@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from rglm.data.column_types import ColumnType
+from rglm.rlang import limits
 from rglm.rlang.decimals import FULL_WIDTH
 from rglm.rlang.long_integers import is_long, packed
 from rglm.rlang.times import UNITS
@@ -25,7 +26,7 @@ def checked(value: Any, kind: Any) -> Any:
 
 
 def labels_from(record: Any, distinct: bool = True) -> tuple[str, ...]:
-    check_level_count(len(checked(record, list)))
+    check_level_count(len(checked(record, list)), limits.GROUPS)
     if distinct and len(set(record)) < len(record):
         raise ValueError("a level is repeated")
     return tuple(checked(label, str) for label in record)

@@ -20,8 +20,9 @@ from rglm.data.column_types import ColumnType
 from rglm.data.table import Table
 from rglm.data.text_checks import doubt_about, refuse_stray_cells
 from rglm.design.encoder import Encoder
+from rglm.design.groups import UNSEEN, Grouping, learn_groupings
 from rglm.design.interpreter import Scope
-from rglm.design.model_frame import ModelFrame, model_frame
+from rglm.design.model_frame import ModelFrame, model_frame, weightless_rows
 from rglm.design.model_spec import ModelSpec, spec_for
 from rglm.design.plan import Plan, plan_for
 from rglm.design.private_labels import learn_private_labels
@@ -58,6 +59,8 @@ class Design:
     labels_left_out: frozenset[str] = frozenset()
     warnings: tuple[str, ...] = ()
     new_weights: Node | None = None  # new rows have none unless they are asked for
+    groupings: tuple[Grouping, ...] = ()  # one for each of the grouped terms
+    allows_new_groups: bool = False
 
     @property
     def terms(self) -> Terms:
@@ -77,6 +80,15 @@ class Design:
         """The spec from which the plan was made, with all that it needs to build the columns for new rows."""
         spec = spec_for(self.terms, self.variables, self.recipe.bindings.columns)
         return spec.update(materializer_params={"design": without_rows(self)})
+
+    def with_groups(self, kept: Sequence[int] = ()) -> Design:
+        """For rows that are in the groups of only some of the grouped terms, and need no variable of the others."""
+        if len(kept) == len(self.groupings):
+            return self
+        groupings = tuple(self.groupings[term] for term in kept)
+        terms = replace(self.terms, grouped=tuple(each.term for each in groupings))
+        variables = tuple(each if place in terms.described else None for place, each in enumerate(self.variables))
+        return replace(self, recipe=replace(self.recipe, terms=terms), variables=variables, groupings=groupings)
 
     def type_of(self, column: str) -> ColumnType:
         return self.facts["column", column]
@@ -110,7 +122,19 @@ class Design:
             arguments = {"offset": recipe.arguments.get("offset"), "weights": self.new_weights}
             recipe = replace(recipe, arguments={name: node for name, node in arguments.items() if node})
         with numerics():
-            return _encoder(recipe, model_frame(recipe, scope, nodes), self.variables, self.plan, family, scope.state)
+            frame = model_frame(recipe, scope, nodes)
+            return _encoder(
+                recipe, frame, self.variables, self.plan, family, scope.state, self._groups(frame, scope.state)
+            )
+
+    def _groups(self, frame: ModelFrame, state: State) -> list[tuple[Grouping, Array]]:
+        groups = [(each, each.codes(frame)) for each in self.groupings]
+        for grouping, codes in groups if state.rows == "new" and not self.allows_new_groups else ():
+            if state.unseen is None:
+                grouping.refuse_unseen(frame, codes)
+            else:
+                state.unseen.append(codes == UNSEEN)
+        return groups
 
 
 def learn_design(recipe: Recipe, table: Table, family: Family | None, state: State) -> tuple[Design, Encoder]:
@@ -122,10 +146,10 @@ def learn_design(recipe: Recipe, table: Table, family: Family | None, state: Sta
         scope = Scope(table, recipe.bindings, state)
         frame = model_frame(recipe, scope, recipe.nodes)
         counts = partial(state.learn, ("model", "counts"), lambda: frame.counts, add_each)
-        describers = [partial(_describe, terms.variables[place], recipe, frame, state) for place in terms.used]
+        describers = [partial(_describe, terms.variables[place], recipe, frame, state) for place in terms.described]
         (total, rows, incomplete, gaps, made_missing), *described = _together(counts, *describers)
         _refuse_no_rows(total, rows, gaps)
-        by_place = dict(zip(terms.used, described, strict=True))
+        by_place = dict(zip(terms.described, described, strict=True))
         factors = [place for place, variable in by_place.items() if variable.contrast]
         texts = {text.key: text for place in factors for text in _made_factors(terms.variables[place])}
         doubts = each(lambda text: _check_text(text, scope, frame, rows), texts.values())
@@ -135,7 +159,8 @@ def learn_design(recipe: Recipe, table: Table, family: Family | None, state: Sta
         sealed = table.sealed(recipe.bindings.columns, frame.squares) if family and state.rows == "all" else table
         if sealed is not table:
             frame = replace(frame, rows=replace(frame.rows, table=sealed))
-        encoder = _encoder(recipe, frame, variables, plan, family, state)
+        groupings = learn_groupings(terms, variables, frame, _counted(recipe, frame), state) if terms.grouped else ()
+        encoder = _encoder(recipe, frame, variables, plan, family, state, [(g, g.codes(frame)) for g in groupings])
         shown = (level for place in factors for level in by_place[place].suffixes)
         centres, private = _together(
             lambda: state.learn(("model", "centres"), encoder.typical_values, first_known) if terms.intercept else None,
@@ -157,8 +182,14 @@ def learn_design(recipe: Recipe, table: Table, family: Family | None, state: Sta
         gaps=gaps,
         labels_left_out=private,
         warnings=tuple(filter(None, doubts)),
+        groupings=groupings,
     )
     return design, encoder
+
+
+def _counted(recipe: Recipe, frame: ModelFrame) -> Array | None:
+    weightless = weightless_rows(recipe, frame.values)
+    return (frame.rows if weightless is None else frame.rows.without(weightless)).kept
 
 
 def _together(*questions: Callable[[], Any]) -> list[Any]:
@@ -238,12 +269,13 @@ def _encoder(
     plan: Plan,
     family: Family | None,
     state: State,
+    groups: Sequence[tuple[Grouping, Array]],
 ) -> Encoder:
     values = [variable and _coded(variable, frame, state) for variable in variables]
     if state.unseen:
         frame = replace(frame, rows=frame.rows.without(np.any(state.unseen, axis=0)))
     response = response_of(recipe, frame, family, state) if family else None
-    return Encoder(plan, values, frame.rows, response, offset_of(recipe, frame), frame.undefined)
+    return Encoder(plan, values, frame.rows, response, offset_of(recipe, frame), frame.undefined, groups)
 
 
 def _coded(variable: Variable, frame: ModelFrame, state: State) -> Vector | Matrix:

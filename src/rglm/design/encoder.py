@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from rglm.arrays import Array
 from rglm.blocks.block import Block
 from rglm.blocks.layout import Layout
 from rglm.design.grouping import Product
+from rglm.design.groups import Grouping
 from rglm.design.model_frame import Rows
 from rglm.design.plan import Plan
 from rglm.design.response import Response
@@ -19,6 +21,7 @@ from rglm.rlang.values import Factor, Matrix, Vector, columns_in
 Span = slice | Array
 _BLOCK_ENTRIES = 350_000  # a block of about 3 MB stays in cache through a pass
 _FEWEST_ROWS, _MOST_ROWS = 4096, 65_536
+_ROWS_FOR_EACH_GROUP = 2  # so that a block's sums by group cost less than its rows
 
 
 class Encoder:
@@ -30,9 +33,11 @@ class Encoder:
         response: Response | None = None,
         offset: Array | None = None,
         undefined: Sequence[str] = (),
+        groups: Sequence[tuple[Grouping, Array]] = (),
     ) -> None:
         self.plan, self.rows, self.response, self.offset = plan, rows, response, offset
-        self.undefined = undefined
+        self.undefined, self.groups = undefined, groups  # each grouping comes with every row's code
+        self._of_slopes = [(each, Encoder(each.plan, values, rows)) for each, _ in groups if each.term.terms]
         self.factors = {place: value for place, value in enumerate(values) if isinstance(value, Factor)}
         self.numbers = {
             place: columns_in(value)
@@ -46,6 +51,9 @@ class Encoder:
         size = min(max(_BLOCK_ENTRIES // max(len(layout.dense), 1), _FEWEST_ROWS), _MOST_ROWS)
         cells = sorted(piece.cells for piece in layout.pieces)
         size = max(size, min(math.prod(cells[-2:]) if len(self.plan.groups) > 1 else 0, 4 * _MOST_ROWS))
+        size = max([size, *(_ROWS_FOR_EACH_GROUP * each.count for each, _ in self.groups)])
+        if len({each.term.factors for each, _ in self.groups if not each.term.is_absorbed}) > 1:
+            size = max(size, count)  # there may be as many pairs of groups as rows
         blocks = 1 if count * max(layout.width, 10) < 200_000 else 2 * math.ceil(count / size / 2)
         size = 256 * math.ceil(max(count, 1) / blocks / 256)
         return [slice(first, min(first + size, count)) for first in range(0, max(count, 1), size)]
@@ -84,7 +92,13 @@ class Encoder:
         )
         y, weights, offset, trials = (None if v is None else v[rows].astype(float) for v in per_row)
         dense = self._dense(rows, count, layout.centres)
-        return Block(layout, dense, codes, multipliers, np.zeros(count) if y is None else y, weights, offset, trials)
+        block = Block(layout, dense, codes, multipliers, np.zeros(count) if y is None else y, weights, offset, trials)
+        return self._with_groups(block, span) if self.groups else block
+
+    def _with_groups(self, block: Block, span: slice) -> Block:
+        members = np.array([codes[self._in_table(span)] for _, codes in self.groups], np.intp)
+        slopes = [own.block(span, each.plan.layout).matrix()[each.term.intercept :] for each, own in self._of_slopes]
+        return replace(block, members=members, slopes=np.vstack(slopes) if slopes else None)
 
     def _in_table(self, span: Span) -> Span:
         return span if self.rows.kept is None else self.rows.kept[span]

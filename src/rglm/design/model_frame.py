@@ -91,7 +91,7 @@ def model_frame(recipe: Recipe, scope: Scope, nodes: Sequence[Node]) -> ModelFra
     wanted = omission.is_kept if omission else np.ones(len(table), bool) if chosen is None else chosen
     kept, gaps, made = wanted.copy(), Counter[str](omission.gaps if omission else ()), Counter[str]()
     suspects = list({node.text: node for node in nodes if node.text in doubtful}.values())
-    weightless, undefined = None if is_new else _weightless(recipe, values), []
+    weightless, undefined = None if is_new else weightless_rows(recipe, values), []
     for node in suspects:
         value, label = values[node.text], recipe.label(node)
         missing = missing_in(value) & wanted
@@ -134,7 +134,7 @@ def _positions(chosen: Array) -> Array | None:
     return None if chosen.all() else np.flatnonzero(chosen)
 
 
-def _weightless(recipe: Recipe, values: dict[str, Vector | Matrix]) -> Array | None:
+def weightless_rows(recipe: Recipe, values: dict[str, Vector | Matrix]) -> Array | None:
     """The rows with a weight of zero or no trials, if there are any."""
     nodes = recipe.arguments.get("weights"), recipe.terms.response
     weights, counts = (values.get(node.text) if node else None for node in nodes)

@@ -40,7 +40,7 @@ class Member(NamedTuple):
 
 def spec_for(terms: Terms, variables: Sequence[Variable | None], columns: Set[str] = frozenset()) -> ModelSpec:
     """`columns` are the names that come from the data."""
-    used = {place: variable for place, variable in enumerate(variables) if variable}
+    used = {place: variable for place in terms.used if (variable := variables[place])}
     taken = {"1", *(variable.label for variable in used.values())}
     factors = {place: _factor(place, terms.variables[place], used[place], taken, columns) for place in used}
     codings = contrasted(terms, [bool(variable and variable.contrast) for variable in variables])

@@ -109,8 +109,8 @@ def _checked_width(terms: Terms, variables: Sequence[Variable], codings: Sequenc
         if total > limit:
             raise LimitError(
                 f"The model would have {total:,} {what}, and the limit is {limit:,}. The largest term is "
-                f"'{terms.labels[sizes.index(max(sizes))]}', with {max(sizes):,}. If it is an identifier, leave it "
-                "out. Otherwise merge some of its levels."
+                f"'{terms.labels[sizes.index(max(sizes))]}', with {max(sizes):,}. If it names groups, write (1 | g) "
+                "in lmer or glmer, or absorb it with y ~ x | g in feols or feglm. Otherwise merge some of its levels."
             )
 
     pairs = zip(terms.terms, codings, strict=True)

@@ -40,7 +40,8 @@ class Recipe:
     @property
     def predictors(self) -> list[Node]:
         """What the linear predictor is made of."""
-        return [*(self.terms.variables[place] for place in self.terms.used), *self.offsets]
+        terms = self.terms
+        return [*(terms.variables[place] for place in terms.described), *terms.grouping, *self.offsets]
 
     @property
     def replayed(self) -> list[Node]:

@@ -14,11 +14,12 @@ from rglm.data.records import Record, checked, labels_from, type_from, type_reco
 from rglm.data.table import Table
 from rglm.design.bindings import Bindings, bind
 from rglm.design.design import Design
+from rglm.design.groups import Grouping
 from rglm.design.plan import Plan, plan_for
 from rglm.design.recipe import PER_ROW_ARGUMENTS, Recipe
 from rglm.design.response import RESPONSE_LEVELS
 from rglm.design.scrubbing import without_rows
-from rglm.design.terms import terms_of
+from rglm.design.terms import GroupedTerm, Terms, terms_of
 from rglm.design.variables import Variable
 from rglm.errors import ArgumentError, choose, listing
 from rglm.rlang.contrasts import KINDS, Contrast, matrix_contrast
@@ -39,7 +40,7 @@ def to_record(design: Design) -> Record:
             "that term as a column and fit again, or write it with the functions of the formula language."
         )
     constants = recipe.bindings.constants
-    record = {
+    record: Record = {
         "formula": design.terms.text,
         **{name: exact_text(node) for name, node in recipe.arguments.items()},
         "na_action": recipe.na_action,
@@ -52,6 +53,11 @@ def to_record(design: Design) -> Record:
         "centres": design.layout.centres,
         "outcomes": [value if isinstance(value, int | float) else str(value) for value in design.outcomes],
     }
+    if design.groupings:
+        record["groups"] = [
+            {"levels": list(map(list, each.levels)), "cells": None if each.cells is None else each.cells.tolist()}
+            for each in design.groupings
+        ]
     if RESPONSE_LEVELS in design.facts:
         record["response_levels"] = list(design.facts[RESPONSE_LEVELS])
     from_record(record)  # what could not be read again must not be written
@@ -62,7 +68,7 @@ def from_record(record: Record) -> Design:
     """The record is not trusted. One that is malformed raises an exception, which may be of any type."""
     recipe = _recipe_from(record)
     terms, described = recipe.terms, record["variables"]
-    labels = {place: terms.variables[place].text for place in terms.used}
+    labels = {place: terms.variables[place].text for place in terms.described}
     by_place = {place: _variable_from(label, described[label]) for place, label in labels.items()}
     variables = tuple(map(by_place.get, range(len(terms.variables))))
     chosen = {each.label: each.contrast for each in by_place.values() if each.label in record["contrasts_given"]}
@@ -74,14 +80,22 @@ def from_record(record: Record) -> Design:
     failure, success = (checked(outcome, str | int | float) for outcome in record["outcomes"])
     layout = replace(plan.layout, centres=_centres_from(record["centres"], plan, variables))
     design = Design(recipe, _facts_from(record), variables, plan, layout, used, given, incomplete, (failure, success))
+    groups = zip(terms.grouped, record.get("groups", ()), strict=True)
+    design = replace(design, groupings=tuple(_grouping_from(own, term, terms, variables) for term, own in groups))
     _rehearse(design)
     return design
+
+
+def _grouping_from(record: Record, term: GroupedTerm, terms: Terms, variables: tuple[Variable | None, ...]) -> Grouping:
+    cells = np.array(record["cells"], np.int64) if len(term.factors) > 1 else None
+    return Grouping.of(term, terms, variables, list(map(labels_from, record["levels"])), cells)
 
 
 def _learnt(design: Design) -> Record:
     """Each expression's facts. Any that would give away rows is refused, unless only the response needs it."""
     predictors = {part.text for node in design.recipe.predictors for part in node.walk()}
     levels = [level for variable in design.variables if variable and variable.contrast for level in variable.suffixes]
+    levels += [level for each in design.groupings for own in each.levels for level in own]
     learnt: Record = defaultdict(dict)
     for (about, *names), fact in design.facts.items():
         if about != "expression":

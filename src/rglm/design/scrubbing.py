@@ -64,6 +64,7 @@ def _labels_of_model(design: Design) -> set[str]:
         *(part.value if isinstance(part.value, str) else part.text for part in parts if isinstance(part, Literal)),
         *(level for value in constants if isinstance(value, Factor) for level in value.levels),
         *(level for variable in design.variables if variable for level in variable.suffixes),
+        *(level for each in design.groupings for levels in each.levels for level in levels),
         *map(str, design.outcomes),
     }
 

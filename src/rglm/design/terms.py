@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
+from rglm.design.bars import Bar, absorbed_factors, column_alone, is_bar, nested_factors, refusal, split_at_bar
 from rglm.errors import FormulaError, LimitError
 from rglm.rlang import limits
 from rglm.rlang.formulaic_hooks import Term, combine, term_of, variables_of
-from rglm.rlang.parser import Formula, formula_text, parse_formula
+from rglm.rlang.parser import Formula, formula_text, parse_expression, parse_formula
 from rglm.rlang.syntax import (
     Call,
     Group,
@@ -29,6 +30,21 @@ from rglm.rlang.syntax import (
 _TERM_OPERATORS = {"+", "-", "*", "/", ":", "^", "%in%"}
 
 
+class GroupedTerm(NamedTuple):
+    """A random or an absorbed effect: some columns, with coefficients of their own in each group."""
+
+    factors: tuple[str, ...]  # the texts of the variables whose combinations are the groups
+    terms: tuple[tuple[int, ...], ...]
+    intercept: bool
+    text: str  # as a formula would write it alone, without brackets
+    written: str  # the same or, if a term such as (1 | a/b) stands for it and others, that one
+    is_absorbed: bool = False
+
+    @property
+    def name(self) -> str:
+        return ("^" if self.is_absorbed else ":").join(text.strip("`") for text in self.factors)
+
+
 @dataclass(frozen=True, eq=False)
 class Terms:
     formula: Formula
@@ -37,6 +53,7 @@ class Terms:
     offsets: tuple[Node, ...]
     intercept: bool
     repeats_response: bool = False
+    grouped: tuple[GroupedTerm, ...] = ()
 
     @property
     def response(self) -> Node | None:
@@ -63,6 +80,39 @@ class Terms:
     def used(self) -> list[int]:
         return sorted({variable for term in self.terms for variable in term})
 
+    @cached_property
+    def described(self) -> list[int]:
+        """The variables that make columns, whether of the model matrix or of a random effect."""
+        return sorted({*self.used, *(variable for each in self.grouped for term in each.terms for variable in term)})
+
+    @cached_property
+    def grouping(self) -> list[Node]:
+        texts = {text for each in self.grouped for text in each.factors}
+        return [node for node in self.variables if node.text in texts]
+
+    @property
+    def absorbs(self) -> bool:
+        """If so, the groups' effects take the place of the intercept."""
+        return any(each.is_absorbed for each in self.grouped)
+
+    @property
+    def grouped_kind(self) -> str | None:
+        return "absorbed" if self.absorbs else "random" if self.grouped else None
+
+    @property
+    def random(self) -> list[str]:
+        return list(dict.fromkeys(f"({each.written})" for each in self.grouped if not each.is_absorbed))
+
+    @lru_cache(maxsize=64)  # noqa: B019  (plans are cached by their terms)
+    def columns_of(self, each: GroupedTerm) -> Terms:
+        return replace(self, terms=each.terms, intercept=each.intercept, offsets=(), grouped=())
+
+    def check_grouped(self, accepted: str | None) -> None:
+        """The fitter says what a bar may mean: `"random"`, `"absorbed"` or nothing."""
+        for each in self.grouped:
+            if (kind := "absorbed" if each.is_absorbed else "random") != accepted:
+                raise refusal(kind, self.text if each.is_absorbed else each.written)
+
     def spelt(self, term: int) -> str:
         """A term as a formula must write it, which for `x > 5` is in brackets."""
         nodes = (self.variables[variable] for variable in self.terms[term])
@@ -71,8 +121,10 @@ class Terms:
     def simplified(self, terms: Iterable[int] | None = None) -> str:
         """The formula written term by term, as R's `update` leaves it."""
         labels = map(self.spelt, range(len(self.terms)) if terms is None else terms)
-        right = " + ".join([*labels, *map(exact_text, self.offsets)]) or "1"
-        return self._with_response(right if self.intercept else right + " - 1")
+        right = " + ".join([*labels, *self.random, *map(exact_text, self.offsets)]) or "1"
+        if self.absorbs:
+            right += " | " + " + ".join(each.text for each in self.grouped if each.is_absorbed)
+        return self._with_response(right if self.intercept or self.absorbs else right + " - 1")
 
     def _with_response(self, right: str) -> str:
         return f"{exact_text(self.response)} ~ {right}" if self.response else f"~{right}"
@@ -94,7 +146,9 @@ def _terms_of(text: str, columns: tuple[str, ...]) -> Terms:
     left, right = parse_formula(text)
     if _has_dot(right):
         in_response = {part.name for part in left.walk() if isinstance(part, Name)} if left else set()
-        others = [Name(column) for column in columns if column not in in_response]
+        bars = (part for part in right.walk() if isinstance(part, Infix) and is_bar(part))
+        taken = in_response.union(*(names_in(bar.operands[-1]) for bar in bars))
+        others = [Name(column) for column in columns if column not in taken]
         if not columns:
             raise FormulaError("The . in the formula stands for the other columns, so it needs `data`.")
         right = replace_dots(right, _sum_of(others) if others else Literal(1.0, "1"))
@@ -106,7 +160,11 @@ def updated(old: Terms, change: Any) -> Terms:
     left, right = parse_formula(change)
     if left is not None and old.response is not None:
         left = replace_dots(left, old.response, within_calls=True)
-    return _Expansion(Formula(left or old.response, replace_dots(right, old.formula.right))).result()
+    (right, beyond), (old_right, old_beyond) = split_at_bar(right), split_at_bar(old.formula.right)
+    right = replace_dots(right, old_right)
+    if beyond := replace_dots(beyond, old_beyond or Literal(0.0, "0")) if beyond else old_beyond:
+        right = Infix((Group(right) if is_bar(right) else right, beyond), ("|",))
+    return _Expansion(Formula(left or old.response, right)).result()
 
 
 def _sum_of(nodes: Sequence[Node]) -> Node:
@@ -117,21 +175,23 @@ def _is_offset(node: Node) -> bool:
     return isinstance(node, Call) and node.function == "offset"
 
 
-def _is_condition(node: Node) -> bool:
-    node = ungrouped(node)
-    symbol = node.symbols[-1] if isinstance(node, Infix) else getattr(node, "symbol", getattr(node, "function", None))
-    return symbol in ("<", ">", "<=", ">=", "==", "!=", "%in%", "in", "not in", "&", "|", "!", "is.na")
+def _has_bar(node: Node) -> bool:
+    return is_bar(node) or (not isinstance(node, Call) and any(map(_has_bar, node.children)))
 
 
 class _Expansion:
     def __init__(self, formula: Formula) -> None:
         self.formula, self.intercept, self.products = formula, True, 0
         self.variables: dict[str, tuple[int, Node]] = {}
+        self.bars: dict[str, tuple[Bar, str, int]] = {}  # each with what it was written as, and how many that stood for
         if formula.left:
             self.variable(formula.left)
 
     def result(self) -> Terms:
-        terms = sorted(map(variables_of, self.expand(self.formula.right, adds=True)), key=len)
+        right, beyond = split_at_bar(self.formula.right)
+        terms, intercept = self.terms_in(right)
+        absorbed = {tuple(n.text for n in each): each for each in (absorbed_factors(beyond) if beyond else ())}
+        grouped = [*(self.random(*each) for each in list(self.bars.values())), *map(self.absorbed, absorbed.values())]
         nodes = [node for _, node in self.variables.values()]
         offsets = [term for term in terms if any(_is_offset(nodes[variable]) for variable in term)]
         for term in offsets:
@@ -143,9 +203,48 @@ class _Expansion:
             tuple(nodes),
             tuple(term for term in terms if term not in dropped),
             tuple(nodes[term[0]] for term in offsets if len(term) == 1),
-            self.intercept,
+            intercept and not absorbed,
             repeats_response=self.formula.left is not None and (0,) in terms,
+            grouped=tuple(grouped),
         )
+
+    def terms_in(self, node: Node) -> tuple[list[tuple[int, ...]], bool]:
+        """With whether there is an intercept."""
+        self.intercept = True
+        return sorted(map(variables_of, self.expand(node, adds=True)), key=len), self.intercept
+
+    def bar(self, node: Infix, adds: bool) -> None:
+        if len(node.operands) > 2 or any(map(is_bar, node.operands[0].walk())):
+            raise FormulaError(f"({node.text}) has more than one bar. Write each random effect as (x | g).")
+        columns = [node.operands[0]]
+        if node.symbols[0] == "||":
+            own = _Expansion(Formula(None, columns[0])).result()
+            alone = (column_alone(parse_expression(own.spelt(term))) for term in range(len(own.terms)))
+            columns = [*[Literal(1.0, "1")] * own.intercept, *alone] or columns
+        bars = [Bar(each, factors) for factors in nested_factors(node.operands[1]) for each in columns]
+        for each in bars:
+            if adds:
+                self.bars.setdefault(each.text, (each, exact_text(node), len(bars)))
+            elif not self.bars.pop(each.text, None):
+                raise FormulaError(f"({each.text}) cannot be taken out, since the formula does not have it.")
+
+    def random(self, bar: Bar, written: str, parts: int) -> GroupedTerm:
+        terms, intercept = self.terms_in(bar.columns)
+        if not (terms or intercept) or any(map(_is_offset, bar.columns.walk())):
+            raise FormulaError(f"({bar.text}) needs an intercept or a slope before its bar, and no offset.")
+        is_whole = parts == sum(each[1] == written for each in self.bars.values())
+        return GroupedTerm(
+            self.factors(bar.factors), tuple(terms), intercept, bar.text, written if is_whole else bar.text
+        )
+
+    def absorbed(self, factors: tuple[Node, ...]) -> GroupedTerm:
+        text = "^".join(map(exact_text, factors))
+        return GroupedTerm(self.factors(factors), (), True, text, text, is_absorbed=True)
+
+    def factors(self, nodes: tuple[Node, ...]) -> tuple[str, ...]:
+        for node in nodes:
+            self.variable(node)
+        return tuple(node.text for node in nodes)
 
     def variable(self, node: Node) -> list[Term]:
         if "." in names_in(node):
@@ -165,15 +264,15 @@ class _Expansion:
             case Prefix(symbol="+" | "-"):
                 terms = self.expand(node.operand, adds == (node.symbol == "+"))
                 return terms if node.symbol == "+" else []
-            case Infix() if node.symbols[0] in ("|", "||") and not all(map(_is_condition, node.operands)):
-                raise FormulaError(
-                    f"({node.text}) is the syntax of lme4 or fixest, for random or absorbed effects, which rglm does "
-                    "not fit. Write factor(g) for a fixed effect of each group, or I(a | b) for a logical or."
-                )
+            case Infix() if is_bar(node):
+                self.bar(node, adds)
+                return []
             case Infix() if not {"//", "%"}.isdisjoint(node.symbols):
                 raise FormulaError(f"In {node.text}, arithmetic stands among the terms. Write it inside I(...).")
             case Infix() if node.symbols[0] in ("+", "-"):
                 return self.add_up(node, adds)
+            case Infix() if _TERM_OPERATORS.issuperset(node.symbols) and any(map(_has_bar, node.operands)):
+                raise FormulaError(f"In {node.text}, a random effect is crossed. Add it by itself, as in + (x | g).")
             case Infix(symbols=("^",)):
                 return self.power(self.expand(node.operands[0], adds), node)
             case Infix() if node.symbols[-1] in _TERM_OPERATORS:

@@ -31,6 +31,6 @@ def contrasted(terms: Terms, is_factor: Sequence[bool]) -> list[dict[int, bool]]
         rests = {variable: frozenset(term) - {variable} for variable in term if is_factor[variable]}
         codings.append({v: rest in earlier or any(rest <= other for other in earlier) for v, rest in rests.items()})
         earlier.add(frozenset(term))
-    if not terms.intercept and (first := next((coding for coding in codings if coding), None)):
+    if not (terms.intercept or terms.absorbs) and (first := next((coding for coding in codings if coding), None)):
         first[min(first)] = False
     return codings

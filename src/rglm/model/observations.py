@@ -81,7 +81,7 @@ def observe(
     env: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> Observations:
-    """`family` says how to read the response, and the `options` are `na_action` and `contrasts`."""
+    """`family` says how to read the response, and the `options` are `na_action`, `contrasts` and `grouped`."""
     per_row, settled = {"weights": weights, "subset": subset, "offset": offset}, getattr(env, "settled", {})
     with numerics():
         design, source = open_data(formula, data, family, names_in_reach(env), per_row, **options, **settled)

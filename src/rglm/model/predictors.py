@@ -14,6 +14,7 @@ from rglm.design.design import Design
 from rglm.design.interpreter import LABELLING_FUNCTIONS
 from rglm.design.model_frame import Rows
 from rglm.design.recipe import PER_ROW_ARGUMENTS
+from rglm.rlang import limits
 from rglm.rlang.collation import collation_key
 from rglm.rlang.syntax import Call, Name, names_in
 from rglm.rlang.values import Factor, Logical, Matrix, Vector, columns_in, labelled, number_in, numbers, taken
@@ -53,6 +54,7 @@ def predictors_of(design: Design, source: RowSource) -> dict[str, Predictor]:
     calls = [part for node in nodes for part in node.walk() if isinstance(part, Call)]
     labelling = [call for call in calls if language_name(call) in LABELLING_FUNCTIONS]
     factors = {part.key for call in labelling for part in call.arguments if isinstance(part, Name)}
+    factors |= {node.key for node in design.terms.grouping if isinstance(node, Name)}
     factors |= {name for name in names if design.type_of(name).kind in ("text", "a factor", "logical")}
     types = {name: design.type_of(name) for name in names}
     if offset := design.recipe.arguments.get("offset"):
@@ -89,7 +91,7 @@ def _sums(value: Vector | Matrix, is_factor: bool) -> _Sums:
     is_whole = all((some == np.rint(some)).all() for some in (cells[:, :100], cells))
     if isinstance(value, Matrix) or not (is_factor or _has_two_values(value)):
         return _Sums(None, *moments, is_whole)
-    factor = labelled(value)
+    factor = labelled(value, limits.GROUPS)
     counts = np.bincount(factor.codes[factor.codes >= 0], minlength=len(factor.levels))
     return _Sums(+Counter(dict(zip(factor.levels, counts.tolist(), strict=True))), *moments, is_whole)
 

@@ -60,7 +60,8 @@ class RowValues:
         family, block, solution = self.family, self.block, self.solution
         if family.has_steady_weights and not solution.divergence:
             return block.prior_weights
-        weight = self._weighted(working(family, block.y, row_eta(family, block, solution.weighted_at)).weight)
+        eta = self.eta if solution.effects else row_eta(family, block, solution.weighted_at)
+        weight = self._weighted(working(family, block.y, eta).weight)
         return np.where(self.sides == 0, weight, 0) if solution.divergence else weight
 
     @remembered

@@ -11,6 +11,7 @@ import numpy as np
 
 from rglm.arrays import Array
 from rglm.errors import DataError, listing
+from rglm.rlang import limits
 from rglm.rlang.collation import collation_key
 from rglm.rlang.long_integers import refuse_rounded_codes
 from rglm.rlang.state import Learner, State, first_known
@@ -20,7 +21,9 @@ from rglm.rlang.values import Factor, Time, Value, check_level_count, exact_numb
 OR_PREDICT_NAN = ", or give predict new_levels='nan'"
 
 
-def learn_levels(learn: Learner, value: Value, factor: Factor, rows: Array | None = None) -> tuple[str, ...]:
+def learn_levels(
+    learn: Learner, value: Value, factor: Factor, rows: Array | None = None, most: int = limits.LEVELS
+) -> tuple[str, ...]:
     """The levels that occur in `factor`, which labels `value`, in R's order."""
     declared = factor.levels if isinstance(value, Factor) and not value.is_text else None
     is_text = factor.is_text
@@ -28,7 +31,7 @@ def learn_levels(learn: Learner, value: Value, factor: Factor, rows: Array | Non
 
     def in_order(*found: Sequence[str]) -> tuple[str, ...]:
         levels = set().union(*found)
-        check_level_count(len(levels))
+        check_level_count(len(levels), most)
         if declared is not None:
             return tuple(level for level in declared if level in levels)
         return tuple(sorted(levels, key=collation_key if is_text else exact_number_in if is_numeric else str))

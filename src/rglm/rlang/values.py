@@ -179,7 +179,7 @@ def truth_of(value: Value) -> Array:
     return np.sign(np.abs(numbers(value)))
 
 
-def labelled(value: Value) -> Factor:
+def labelled(value: Value, most: int = limits.LEVELS) -> Factor:
     """The value as codes and labels. Numbers and dates come in rising order."""
     if isinstance(value, Factor):
         return value
@@ -187,7 +187,7 @@ def labelled(value: Value) -> Factor:
         return Factor(np.where(np.isnan(value.truth), -1, value.truth).astype(np.int8), ("FALSE", "TRUE"))
     moments = value if isinstance(value, Time) and not value.is_duration else None
     codes, distinct = pd.factorize(stored_numbers(value) if moments is None else moments.seconds)
-    check_level_count(len(distinct))
+    check_level_count(len(distinct), most)
     if moments is None:
         distinct = as_decimals(distinct, width_of(value))
         labels = [number_label(number) for number in distinct.tolist()]
@@ -197,10 +197,10 @@ def labelled(value: Value) -> Factor:
     return Factor(codes, tuple(labels)).moved(positions_of(labels, levels), levels)
 
 
-def check_level_count(count: int) -> None:
-    if count > limits.LEVELS:
+def check_level_count(count: int, most: int = limits.LEVELS) -> None:
+    if count > most:
         raise LimitError(
-            f"there are {count:,} distinct values, and the limit for a factor is {limits.LEVELS:,}. "
+            f"there are {count:,} distinct values, and the limit for a factor is {most:,}. "
             "If this is an identifier, leave it out; if it is a measurement, use it as a number or cut() it."
         )
 

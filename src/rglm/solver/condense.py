@@ -17,6 +17,8 @@ def condensed(source: Source, layout: Layout, has_intercept: bool, rows: int) ->
     """One block with the same likelihood, start and steps, if the model has only factors and that saves work."""
     if rows < 20_000 or len(layout.dense) > has_intercept or any(p.multiplier is not None for p in layout.pieces):
         return None
+    if source.reduce(lambda block: block.members is not None, max):
+        return None
     cells = {piece.group: piece.cells for piece in layout.pieces}
     shape = [cells[group] for group in sorted(cells)]
     size = np.prod(shape, dtype=float)

@@ -8,6 +8,7 @@ import numpy as np
 
 from rglm.arrays import Array
 from rglm.blocks.block import Block
+from rglm.blocks.effects import GroupEffects
 from rglm.blocks.layout import Layout
 from rglm.families.family import Family
 from rglm.solver.aliasing import NullSpace
@@ -29,6 +30,7 @@ class Solution:
     is_ill_conditioned: bool = False  # so ill-conditioned that X'WX must not be formed
     on_boundary: bool = False
     is_unresolved: bool = False  # the best finite fit, where rounding hides whether the rows are separated
+    effects: GroupEffects | None = None
 
     @property
     def aliased(self) -> Array:
@@ -46,9 +48,9 @@ class Solution:
         return replace(self, weighted_at=beta) if self.weighted_at is None and beta is not None else self
 
     def without_rows(self) -> Solution:
-        if self.divergence is None:
-            return self
-        return replace(self, divergence=self.divergence.widened_to(self.layout.stored_rows(np.eye(self.layout.width))))
+        rows = self.layout.stored_rows
+        divergence = self.divergence and self.divergence.widened_to(rows(np.eye(self.layout.width)))
+        return replace(self, divergence=divergence, effects=self.effects and self.effects.without_rows())
 
     def limits_of(self, functions: Array) -> Array:
         """For linear functions of the user's coefficients: 0 if finite, an infinity, or NaN if there is no limit."""
@@ -75,13 +77,17 @@ class Solution:
             eta[weightless] = self.eta_of_new(block.take(weightless))
         return eta
 
-    def _eta(self, block: Block) -> Array:
+    def _finite_eta(self, block: Block) -> Array:
         eta = block.eta(self.beta)
+        return eta + self.effects.eta(block) if self.effects else eta
+
+    def _eta(self, block: Block) -> Array:
+        eta = self._finite_eta(block)
         return eta + self.divergence.push.moves(block) if self.divergence else eta
 
     def eta_at_limit(self, block: Block) -> Array:
         """For the fit's own rows, with the separated ones at infinity."""
-        eta = block.eta(self.beta)
+        eta = self._finite_eta(block)
         if self.divergence is None:
             return eta
         sides = self.divergence.push.sides(block)

@@ -46,15 +46,17 @@ def open_data(
     family: Family | None,
     outside: Mapping[str, Any],
     per_row: Mapping[str, Any],
+    grouped: str | None = None,
     **options: Any,
 ) -> tuple[Design, RowSource]:
-    """Learn a design from the data, and hold their rows."""
+    """Learn a design from the data, and hold their rows. `grouped` is the kind of grouped term that may appear."""
     if is_dask(data):
         data, per_row = _as_columns(data, per_row)
     elif lazy := [name for name, given in per_row.items() if is_dask(given)]:
         raise ArgumentError(f"{lazy[0]} is a Dask collection, but the data are in memory. Call compute() on it first.")
     table = None if data is None else outline(data)
     terms: Terms = terms_of(formula, [] if table is None else [name for name in table.names if name not in HIDDEN])
+    terms.check_grouped(grouped)
     recipe, table = make_recipe(terms, table, outside, per_row=per_row, **options)
     return _open_partitions(recipe, data, family) if is_dask(data) else _open_table(recipe, table, family)
 

@@ -1,0 +1,90 @@
+"""What a bar means in a formula: lme4's random effects, `(x | g)`, and fixest's absorbed ones, `y ~ x | a + b^c`."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from rglm.errors import FormulaError
+from rglm.rlang.syntax import Call, Group, Infix, Literal, Name, Node, Prefix, exact_text, ungrouped
+
+_COMPARISONS = ("<", ">", "<=", ">=", "==", "!=", "%in%", "in", "not in", "&", "|", "!", "is.na")
+_REFUSALS = {
+    "random": "({}) is lme4's syntax for random effects. Fit it with lmer, or with glmer if it has a family",
+    "absorbed": "In {}, the bar is fixest's syntax for absorbed effects. Fit it with feols, fepois or feglm",
+}
+
+
+class Bar(NamedTuple):
+    """Some columns, with an effect for each combination of the levels of some factors."""
+
+    columns: Node
+    factors: tuple[Node, ...]
+
+    @property
+    def text(self) -> str:
+        return f"{exact_text(self.columns)} | {':'.join(map(exact_text, self.factors))}"
+
+
+def is_bar(node: Node) -> bool:
+    """Between conditions, it is a logical or."""
+    return isinstance(node, Infix) and node.symbols[0] in ("|", "||") and not all(map(_is_condition, node.operands))
+
+
+def _is_condition(node: Node) -> bool:
+    node = ungrouped(node)
+    symbol = node.symbols[-1] if isinstance(node, Infix) else getattr(node, "symbol", getattr(node, "function", None))
+    return symbol in _COMPARISONS
+
+
+def split_at_bar(right: Node) -> tuple[Node, Node | None]:
+    """The two parts of a right-hand side. A bar within brackets does not divide it."""
+    if not (isinstance(right, Infix) and is_bar(right)):
+        return right, None
+    if right.symbols != ("|",):
+        raise FormulaError(
+            f"{right.text} has more than the one bar that may stand outside brackets. Put each random effect in "
+            "brackets, as in (x | g), and join absorbed factors with +."
+        )
+    return right.operands[0], right.operands[1]
+
+
+def absorbed_factors(node: Node) -> list[tuple[Node, ...]]:
+    node = ungrouped(node)
+    if isinstance(node, Infix) and set(node.symbols) == {"+"}:
+        return [factors for operand in node.operands for factors in absorbed_factors(operand)]
+    return [] if isinstance(node, Literal) and node.value == 0 else [_crossed(node)]
+
+
+def nested_factors(node: Node) -> list[tuple[Node, ...]]:
+    """`a/b` stands for `b:a` and `a`."""
+    node = ungrouped(node)
+    if not (isinstance(node, Infix) and set(node.symbols) == {"/"}):
+        return [_crossed(node)]
+    found = nested_factors(node.operands[0])
+    for operand in node.operands[1:]:
+        found = [*(inner + found[0] for inner in nested_factors(operand)), *found]
+    return found
+
+
+def _crossed(node: Node) -> tuple[Node, ...]:
+    node = ungrouped(node)
+    if isinstance(node, Infix) and set(node.symbols) <= {":", "^"}:
+        return tuple({each.text: each for operand in node.operands for each in _crossed(operand)}.values())
+    if not isinstance(node, Name | Call):
+        raise FormulaError(
+            f"{node.text} does not name groups. After a bar, write a column, a:b or a^b for the combinations of two, "
+            "or in a random effect a/b for b within a."
+        )
+    return (node,)
+
+
+def column_alone(spelt: Node) -> Node:
+    """One of the uncorrelated parts of `(x || g)`."""
+    return Infix((Literal(0.0, "0"), Group(spelt) if isinstance(spelt, Prefix) else spelt), ("+",))
+
+
+def refusal(kind: str, text: str) -> FormulaError:
+    return FormulaError(
+        f"{_REFUSALS[kind].format(text)}. For a coefficient for each group write factor(g), and for a logical or "
+        "I(a | b)."
+    )
