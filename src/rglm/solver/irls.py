@@ -1,4 +1,4 @@
-"""The one IRLS loop, and its two rules for moving and stopping: R's, and a careful one for when R's fails.
+"""The one IRLS loop, and its rules for moving: R's, a careful one for when R's fails, and a plain descent.
 
 Nelder and Wedderburn (1972), "Generalized linear models". Halving every step that fails to descend is from Marschner
 (2011), "glm2: fitting generalized linear models with convergence problems".
@@ -7,53 +7,97 @@ Nelder and Wedderburn (1972), "Generalized linear models". Halving every step th
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 
 from rglm.arrays import Array
 from rglm.printing.numbers import format_number
-from rglm.solver.algebra import solve_with
 from rglm.solver.likelihood import Likelihood, Point
 
 RESTRAINT = 0.01  # over all the rows: too little to slow Newton's method, and enough to drown rounding
+_MOST_HALVINGS = 40
 _STUCK_BUT_CLOSE = 1e6  # if no step lowers the objective, one under a thousandth of a standard error is convergence
 
 
+P = TypeVar("P", bound="Place")
+R = TypeVar("R")
+
+
+class Place(Protocol):
+    @property
+    def deviance(self) -> float: ...
+
+
 @dataclass(frozen=True)
-class Run:
-    point: Point
-    weighted_at: Point  # R takes its covariance from the weights of the last solve, one step behind
-    root: Array | None
+class Run(Generic[P, R]):
+    point: P
+    weighted_at: P  # R takes its covariance from the weights of the last solve, one step behind
+    root: R | None
     iterations: int
     converged: bool
 
     @staticmethod
-    def at(start: Point, converged: bool = False) -> Run:
+    def at(start: Point, converged: bool = False) -> Run[Point, Array]:
         return Run(start, start, None, 0, converged)
 
 
+class Objective(Protocol[P, R]):
+    """What is minimised. Its `root` is the factored curvature, in whatever form suits its structure."""
+
+    def at(self, beta: Array, /) -> P: ...
+
+    def root(self, point: P, /) -> R | None: ...
+
+    def step(self, root: R, point: P, /) -> Array: ...
+
+
 class Rule(Protocol):
-    def move(self, likelihood: Likelihood, here: Point, step: Array) -> tuple[Point | None, bool]:
+    def move(self, objective: Any, here: Any, step: Array, /) -> tuple[Any | None, bool]:
         """The next point, or None if there is no way on, and whether the iteration has converged."""
 
 
-def iterate(likelihood: Likelihood, start: Point, rule: Rule, most: int, trace_from: int | None = None) -> Run:
+def iterate(
+    objective: Objective[P, R], start: P, rule: Rule, most: int, trace_from: int | None = None, keeps_root: bool = False
+) -> Run[P, R]:
     previous = here = start
     root, iterations, converged = None, 0, False
-    keeps_root = likelihood.family.has_steady_weights and isinstance(rule, RsRule)
     while iterations < most and not converged:
         if root is None or not keeps_root:
-            root = likelihood.root(here)
+            root = objective.root(here)
         if root is None:
             break
-        there, converged = rule.move(likelihood, here, solve_with(root, here.score))
+        there, converged = rule.move(objective, here, objective.step(root, here))
         if there is None:
             break
         previous, here, iterations = here, there, iterations + 1
         if trace_from is not None:
             print(f"Deviance = {format_number(here.deviance)} Iterations - {trace_from + iterations}")
     return Run(here, previous, root, iterations, converged)
+
+
+@dataclass(frozen=True)
+class Descent:
+    """For any objective whose points have a `beta`, an `objective` and a `score`, which is minus half its slope.
+
+    A step is halved until it descends. One that promises a `negligible` fall is not taken, so the last root is that of
+    the last point.
+    """
+
+    negligible: float
+    rounding: float  # a fall of this size may be lost in the rounding of the objective
+
+    def move(self, objective: Objective[Any, Any], here: Any, step: Array) -> tuple[Any | None, bool]:
+        decrement = float(step @ here.score)
+        if not decrement > self.negligible:
+            return None, decrement <= self.negligible
+        for halvings in range(_MOST_HALVINGS):
+            there = objective.at(here.beta + step / 2**halvings)
+            if there.objective - here.objective < self.rounding * (not halvings) - 0.1 * decrement / 2**halvings:
+                return there, False
+            if decrement / 2**halvings < self.rounding:
+                break
+        return None, decrement <= _STUCK_BUT_CLOSE * self.negligible + 100 * self.rounding
 
 
 @dataclass(frozen=True)

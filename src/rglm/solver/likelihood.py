@@ -14,7 +14,7 @@ from rglm.blocks.source import Source, add_each
 from rglm.families.family import Family
 from rglm.families.links import REAL
 from rglm.families.working import Working, gap_to_edge, limit_side, observed_weight, starting_eta, working
-from rglm.solver.algebra import accurate_root, cholesky, root_by_qr
+from rglm.solver.algebra import accurate_root, cholesky, root_by_qr, solve_with
 
 # A row that moves by less than this share of its linear predictor is only being carried along. One that steers the
 # step moves by about 1, and can do so only until its weight underflows at 745.
@@ -102,6 +102,9 @@ class Likelihood:
             return None
         root = root_by_qr(self.source, lambda block: self._positive_curvature(block, point))
         return root if root.diagonal().all() else None
+
+    def step(self, root: Array, point: Point) -> Array:
+        return solve_with(root, point.score)
 
     def final_root(self, point: Point) -> Array:
         """A root that is accurate enough for standard errors."""

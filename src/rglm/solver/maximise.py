@@ -74,7 +74,9 @@ class Maximiser:
         if left <= 0 or not run.point.is_valid:
             return run
         rule, used = RsRule(self.control.epsilon), run.iterations
-        more = iterate(self.likelihood, run.point, rule, left, self._trace_from(used))
+        more = iterate(
+            self.likelihood, run.point, rule, left, self._trace_from(used), self.likelihood.family.has_steady_weights
+        )
         return replace(more, iterations=used + more.iterations)
 
     def is_running(self, run: Run) -> bool:
