@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from rglm.arrays import Array
+from rglm.blocks.effects import GroupEffects
 from rglm.blocks.layout import Layout
 from rglm.solver.aliasing import NullSpace
 from rglm.solver.existence.divergence import Divergence
 from rglm.solver.existence.separation import Separation
+from rglm.solver.mixed.effects import RandomEffects
 from rglm.solver.solution import Solution
 
 
@@ -24,6 +26,7 @@ def solution_to_record(solution: Solution) -> dict[str, Any]:
         "aliasing": solution.null and _null_to_record(solution.null),
     }
     divergence = solution.divergence
+    record |= {"group_effects": solution.effects.to_record()} if solution.effects else {}
     return record | {
         "divergence": divergence
         and _null_to_record(divergence.null)
@@ -53,7 +56,14 @@ def solution_from_record(record: dict[str, Any], layout: Layout) -> Solution:
         divergence=divergence,
         is_ill_conditioned=bool(record["is_ill_conditioned"]),
         is_unresolved=bool(record["is_nearly_separated"]),
+        effects=_effects_from_record(record["group_effects"]) if "group_effects" in record else None,
     )
+
+
+def _effects_from_record(record: dict[str, Any]) -> GroupEffects:
+    values = tuple(np.asarray(each, float) for each in record["values"])
+    effects = GroupEffects(values, tuple(map(bool, record["intercepts"])))
+    return RandomEffects.from_record(effects, record) if record["kind"] == "random" else effects
 
 
 def _null_to_record(null: NullSpace) -> dict[str, Any]:
