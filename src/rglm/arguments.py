@@ -46,9 +46,23 @@ def public(function: Callable[P, T]) -> Callable[P, T]:
     return checked
 
 
+def called(name: str) -> Callable[[Callable[P, T]], Callable[P, T]]:
+    """The same, for one kind of model's part of the public function of this name."""
+
+    def decorate(function: Callable[P, T]) -> Callable[P, T]:
+        function.__name__ = name
+        return public(function)
+
+    return decorate
+
+
 def _refusal(function: Callable[..., Any], named: dict[str, Any], error: TypeError) -> ArgumentError:
     parameters = inspect.signature(function).parameters.values()
-    names = [p.name for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD) and p.name != "self"]
+    names = [
+        p.name
+        for p in parameters
+        if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD, p.POSITIONAL_ONLY) and p.name != "self"
+    ]
     if not any(p.kind is p.VAR_KEYWORD for p in parameters):
         for name in named:
             if name not in names:

@@ -9,12 +9,12 @@ import itertools
 import math
 from collections.abc import Sequence
 from functools import singledispatch
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy import special
 
-from rglm.arguments import public, refuse_idle
+from rglm.arguments import called, public, refuse_idle
 from rglm.arrays import Array
 from rglm.errors import ArgumentError, check_dispersion, choose
 from rglm.inference.comparable import check_same_data, check_same_distribution
@@ -22,7 +22,7 @@ from rglm.inference.results import AnovaTable, chi_squared_p
 from rglm.inference.score import nested_score, score_between
 from rglm.model.model import Model
 from rglm.model.protocols import Refitting, Submodel
-from rglm.model.result import Result, fit_of
+from rglm.model.result import Result, fit_of, model_of
 from rglm.progress import progress
 
 T = TypeVar("T", bound=AnovaTable)
@@ -30,7 +30,12 @@ T = TypeVar("T", bound=AnovaTable)
 
 @public
 def anova(
-    fit: Result, *more: Result, dispersion: float | None = None, test: str | bool | None = None, scale: float = 0
+    fit: Result,
+    *more: Result,
+    dispersion: float | None = None,
+    test: str | bool | None = None,
+    scale: float = 0,
+    **options: Any,
 ) -> AnovaTable:
     """Add one fit's terms in order, or compare several nested fits. In R: `anova`.
 
@@ -41,6 +46,7 @@ def anova(
         scale: The same, as R calls it for `lm`.
         test: `"Chisq"` or `"LRT"`, `"F"`, `"Rao"`, `"Cp"`, or `False` for none. The default is F if the
             dispersion is estimated, and otherwise chi-squared.
+        options: For one `lmer` fit, the `type` of its tests, 3 by default. For several, `refit=False` keeps REML.
 
     Returns:
         The analysis of deviance or, for `lm`, of variance.
@@ -49,13 +55,31 @@ def anova(
         >>> anova(fit)["Deviance"].round(2).tolist()
         [nan, 5.98, 5.43, 8.24]
     """
-    fits = [fit_of(each, "anova", Refitting, "wald_test") for each in (fit, *more)]
+    results = (fit, *more)
+    leader = next((model for model in map(model_of, results) if model.design.terms.random), model_of(fit))
+    given = {"dispersion": dispersion, "test": test, "scale": scale or None} | options
+    return analysis(leader, results, **{name: value for name, value in given.items() if value is not None})
+
+
+@singledispatch
+def analysis(leader: Model, results: Sequence[Result], **arguments: Any) -> AnovaTable:
+    """A kind of model whose tests are not of deviances registers its own."""
+    return _of_deviance(results, **arguments)
+
+
+@called("anova")
+def _of_deviance(
+    results: Sequence[Result], /, dispersion: float | None = None, test: str | bool | None = None, scale: float = 0
+) -> AnovaTable:
+    fits = [fit_of(each, "anova", Refitting, "wald_test") for each in results]
     refuse_idle("together with dispersion", scale=bool(scale) and dispersion is not None)
     check_dispersion(dispersion := scale or dispersion)
     check_same_data(fits)
     check_same_distribution(fits)
     kind = _test_kind(fits[0], test, None if scale else dispersion)
-    return comparison_table(fits[0], fits, kind, dispersion) if more else sequential_table(fits[0], kind, dispersion)
+    return (
+        comparison_table(fits[0], fits, kind, dispersion) if fits[1:] else sequential_table(fits[0], kind, dispersion)
+    )
 
 
 def _test_kind(model: Model, test: str | bool | None, dispersion: float | None) -> str:

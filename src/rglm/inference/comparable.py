@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TypeVar, cast
 
 import numpy as np
 
-from rglm.errors import ArgumentError
+from rglm.caller import user_names
+from rglm.errors import ArgumentError, warn
 from rglm.model.fit import Fit
 from rglm.model.model import Model
-from rglm.model.result import check_has_independent_rows
+from rglm.model.result import Result, check_has_independent_rows, model_of
 from rglm.sources.memory import MemorySource
+
+M = TypeVar("M", bound=Model)
 
 
 def check_same_data(models: Sequence[Model], are_precisions: bool = False) -> None:
@@ -18,6 +22,28 @@ def check_same_data(models: Sequence[Model], are_precisions: bool = False) -> No
     for number, other in enumerate(models[1:], 2):
         if difference := _difference(models[0], other, are_precisions):
             raise ArgumentError(f"Models 1 and {number} cannot be compared: {difference}")
+
+
+def on_one_footing(models: Sequence[M]) -> list[M]:
+    """REML's likelihoods can be compared only where the fixed effects are the same."""
+    if not any(model.is_restricted for model in models):
+        return list(models)
+    if len({(model.is_restricted, frozenset(model.coefficients.names)) for model in models}) == 1:
+        return list(models)
+    return by_likelihood(models)
+
+
+def by_likelihood(models: Sequence[M]) -> list[M]:
+    refitted = [cast(M, model.by_likelihood()) for model in models]
+    if any(model.is_restricted for model in models):
+        warn("REML cannot compare models whose fixed effects differ, so these are refitted by maximum likelihood.")
+    return refitted
+
+
+def labels_of(results: Sequence[Result]) -> list[str]:
+    """The user's own names for them, or else their formulas."""
+    known = {id(value): label for label, value in reversed(list(user_names().items())) if not label.startswith("_")}
+    return [known.get(id(result), model_of(result).formula) for result in results]
 
 
 def _difference(first: Model, other: Model, are_precisions: bool) -> str | None:

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+from functools import singledispatch
 from typing import Any, Literal, overload
 
 import numpy as np
 import pandas as pd
 
 from rglm.arguments import public, refuse_idle
-from rglm.errors import choose
+from rglm.errors import ArgumentError, choose
 from rglm.families.working import working
 from rglm.inference.outcomes import Outcomes, predicted, valid_means
 from rglm.inference.predict import predict
 from rglm.model.fit import Fit
+from rglm.model.model import Model
 from rglm.model.protocols import Residuals
-from rglm.model.result import Result, fit_of, generic, model_of
+from rglm.model.result import Result, check_has_no_groups, fit_of, generic, model_of
 from rglm.sources.opening import per_row
 
 _RESIDUALS = ("deviance", "pearson", "working", "response", "partial")
@@ -40,8 +42,36 @@ def coef(fit: Any) -> pd.Series | pd.DataFrame:
     """
     if hasattr(type(fit), "coefficients") and not isinstance(fit, Result):
         return fit.coefficients
-    coefficients = model_of(fit).coefficients
-    return pd.Series(coefficients.values.copy(), coefficients.names.view(), copy=False)
+    return coefficients_shown(model_of(fit))
+
+
+def estimates(model: Model) -> pd.Series:
+    return pd.Series(model.coefficients.values.copy(), model.coefficients.names.view(), copy=False)
+
+
+coefficients_shown: Any = singledispatch(estimates)  # for a kind of model whose `coef` in R is something else
+
+
+@public
+def fixef(fit: Result) -> Any:
+    """A mixed model's coefficients, or the effects that were absorbed. In R: `lme4::fixef`, `fixest::fixef`.
+
+    Args:
+        fit: A model with random or absorbed effects.
+
+    Returns:
+        A Series or, for absorbed effects, a dict of one for each factor.
+
+    Examples:
+        >>> fixef(mixed).round(1).tolist()
+        [3039.3, -415.1]
+    """
+    return fixed_effects(model_of(fit))
+
+
+@singledispatch
+def fixed_effects(model: Model) -> Any:
+    raise ArgumentError(f"fixef needs random or absorbed effects, and {model.call} has none. Use coef.")
 
 
 @public
@@ -215,6 +245,7 @@ def information(fit: Result) -> pd.DataFrame:
         16.3
     """
     with_rows = fit_of(fit, "The information", Residuals, "vcov")
+    check_has_no_groups("X'WX", with_rows, "vcov")
     layout, names = with_rows.design.layout, with_rows.design.names
     stored = with_rows.sum(lambda rows: rows.block.products(rows.final_weight, rows.block.y)).gram()
     to_stored = layout.centre(np.eye(layout.width))

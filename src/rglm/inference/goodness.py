@@ -18,11 +18,13 @@ from rglm.inference.updating import on_same_rows
 from rglm.model.fit import Fit
 from rglm.model.model import Model
 from rglm.model.protocols import Refitting, Residuals
-from rglm.model.result import Result, check_has_independent_rows, fit_of, model_of
+from rglm.model.result import Result, check_has_independent_rows, check_has_no_groups, fit_of, model_of
 from rglm.printing.layout import Cells, align
 from rglm.printing.tables import PlainTable, Printed
 
 _LABELS = {"R2_adjusted": "adj. R2", "R2_Tjur": "Tjur's R2", "R2_Nagelkerke": "Nagelkerke's R2"}
+_LABELS |= {"R2_conditional": "Conditional R2", "R2_marginal": "Marginal R2"}
+_LABELS |= {"ICC_adjusted": "Adjusted ICC", "ICC_unadjusted": "Unadjusted ICC"}
 
 
 @public
@@ -41,6 +43,7 @@ def goodness_of_fit(fit: Result) -> pd.DataFrame:
     """
     model = fit_of(fit, "goodness_of_fit", Residuals)
     check_has_independent_rows("goodness_of_fit", model)
+    check_has_no_groups("goodness_of_fit", model, "testDispersion")
     family = model.family
     if not family.allows_ends or math.isinf(family.mu_range[0]):
         raise ArgumentError(
@@ -77,6 +80,7 @@ def pseudo_r2(fit: Result) -> pd.Series:
     """
     model = fit_of(fit, "pseudo_r2", Residuals)
     check_has_independent_rows("pseudo_r2", model)
+    check_has_no_groups("pseudo_r2", model, "r2")
     if not (model.family.is_discrete and math.isfinite(model.log_likelihood)):
         raise ArgumentError(
             f"These measures need probabilities of counts, which this {model.family.family} fit does not give. "
@@ -117,16 +121,16 @@ def _tjur(fit: Residuals) -> float:
 class RSquared(Printed, pd.Series):
     """A Series of measures that prints under a heading. Anything computed from it is a plain Series."""
 
-    _metadata = [*pd.Series._metadata, "kind"]  # noqa: RUF012  (pandas' own hook)
+    _metadata = [*pd.Series._metadata, "title"]  # noqa: RUF012  (pandas' own hook)
 
-    def __init__(self, measures: Any = None, kind: str = "") -> None:
+    def __init__(self, measures: Any = None, kind: str = "", title: str = "") -> None:
         super().__init__(measures, dtype=float)
-        self.kind = kind
+        self.title = f"R2 for {kind} Regression" if kind else title
 
     def _parts(self) -> Sequence[str | Cells]:
         labels = align([_LABELS.get(name, name) for name in self.index])
         lines = [f"  {label}: {value:.3f}" for label, value in zip(labels, self, strict=True)]
-        return ["\n".join([f"# R2 for {self.kind} Regression", *lines] if self.kind else lines)]
+        return ["\n".join([f"# {self.title}", *lines] if self.title else lines)]
 
 
 @public

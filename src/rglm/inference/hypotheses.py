@@ -50,9 +50,11 @@ def wald_test(
     model, coefficients = model_of(fit), coefficients_with(fit, vcov)
     name = choose("test", test or model.conventions.wald_test, ("Chisq", "F"))
     functions, targets = restrictions(model, hypothesis, rhs)
-    chi_squared, df = wald_statistic(_combined(coefficients, functions), targets), len(functions)
+    combined, df = _combined(coefficients, functions), len(functions)
+    chi_squared = wald_statistic(combined, targets)
+    below = combined.denominator_df(model.df_residual) if name == "F" else model.df_residual
     statistic = chi_squared / df if name == "F" else chi_squared
-    p_value = float(special.fdtrc(df, model.df_residual, statistic) if name == "F" else special.chdtrc(df, statistic))
+    p_value = float(special.fdtrc(df, below, statistic) if name == "F" else special.chdtrc(df, statistic))
     pairs = zip(functions, targets, strict=True)
     equations = [f"{spelt(coefficients.names, row)} = {format_number(target)}" for row, target in pairs]
     heading = [
@@ -63,7 +65,7 @@ def wald_test(
         f"Model 2: {model.formula}",
         "",
     ]
-    columns = {"Res.Df": [model.df_residual + df, model.df_residual], "Df": [math.nan, df]}
+    columns = {"Res.Df": [below + df, below], "Df": [math.nan, df]}
     if vcov is None and model.conventions.wald_test == "F":  # the test is then one of sums of squares
         squares = chi_squared * coefficients.dispersion
         columns = {"Res.Df": columns["Res.Df"], "RSS": [model.deviance + squares, model.deviance], "Df": columns["Df"]}

@@ -17,7 +17,7 @@ from rglm.arrays import Array
 from rglm.errors import choose
 from rglm.model.coefficients import Coefficients
 from rglm.model.protocols import Residuals
-from rglm.model.result import Result, fit_of
+from rglm.model.result import Result, check_has_no_groups, fit_of
 from rglm.model.rows import RowValues
 from rglm.sources.memory import MemorySource
 from rglm.sources.opening import per_row
@@ -34,7 +34,7 @@ class Influence:
 
     @staticmethod
     def of(fit: Residuals) -> Influence:
-        return Influence(fit.coefficients, fit.deviance, fit.nobs - fit.coefficients.rank, fit.has_known_scale)
+        return Influence(fit.coefficients, fit.residual_squares, fit.nobs - fit.coefficients.rank, fit.has_known_scale)
 
     def leverage(self, rows: RowValues) -> Array:
         return rows.leverage
@@ -103,7 +103,11 @@ def measure(
 
 
 def estimated_names(result: Result) -> list[str]:
-    coefficients = fit_of(result, "A measure of influence", Residuals).coefficients
+    fit = fit_of(result, "A measure of influence", Residuals)
+    check_has_no_groups(
+        "A row's pull on each coefficient", fit, "cooks_distance, or update without the row or its group"
+    )
+    coefficients = fit.coefficients
     return list(coefficients.names[~coefficients.aliased])
 
 
@@ -208,6 +212,7 @@ def covratio(fit: Result) -> pd.Series:
         >>> covratio(line).min().round(3)
         0.894
     """
+    estimated_names(fit)
     return measure(fit, Influence.covariance_ratio)
 
 

@@ -9,9 +9,8 @@ from typing import Any, overload
 import pandas as pd
 
 from rglm.arguments import public, refuse_idle
-from rglm.caller import user_names
 from rglm.errors import ArgumentError, check_number, listing
-from rglm.inference.comparable import check_same_data
+from rglm.inference.comparable import check_same_data, labels_of, on_one_footing
 from rglm.inference.restrictions import as_coefficients
 from rglm.model.fit import Fit
 from rglm.model.model import Model
@@ -151,10 +150,9 @@ def criteria(name: str, fits: Sequence[Result], criterion: Callable[[Model], flo
             f"The families differ in kind ({listing(model.family.family for model in models)}): a probability of "
             f"counts and a density cannot be compared by {name}."
         )
-    known = {id(value): label for label, value in reversed(list(user_names().items())) if not label.startswith("_")}
-    labels = [known.get(id(fit), model.formula) for fit, model in zip(fits, models, strict=True)]
+    models = on_one_footing(models)
     table = {"df": [model.parameters for model in models], name: list(map(criterion, models))}
-    return PlainTable(table, labels, missing="NA")
+    return PlainTable(table, labels_of(fits), missing="NA")
 
 
 def _check_same_misfit(models: Sequence[Model]) -> None:
@@ -188,4 +186,4 @@ def extractAIC(fit: Result, scale: float = 0, k: float = 2) -> pd.Series:
     check_number("scale", scale, least=0)
     value = model.selection_criterion(k, scale)
     refuse_idle("on this model's criterion", scale=bool(scale) and not abs(value - model.selection_criterion(k)) > 0)
-    return pd.Series({"edf": model.coefficients.rank, "AIC": value})
+    return pd.Series({"edf": model.parameters if model.design.terms.random else model.coefficients.rank, "AIC": value})

@@ -11,7 +11,7 @@ from rglm.arguments import public
 from rglm.caller import user_names
 from rglm.errors import quietly
 from rglm.inference.anova import of_models
-from rglm.inference.comparable import check_has_likelihood, check_same_data, check_same_distribution
+from rglm.inference.comparable import check_has_likelihood, check_same_data, check_same_distribution, on_one_footing
 from rglm.inference.restrictions import terms_named
 from rglm.inference.results import AnovaTable, chi_squared_p
 from rglm.inference.updating import on_same_rows
@@ -49,6 +49,7 @@ def lrtest(fit: Result, *more: Result | str) -> LikelihoodRatioTable:
         models.append(model_of(other) if isinstance(other, Result) else _changed(models[-1], other))
     check_has_likelihood("lrtest", "anova(..., test='F')", *models)
     check_same_data(models)
+    models = on_one_footing(models)
     limits = {model.limiting_distribution for model in models}
     check_same_distribution([model for model in models if model.distribution not in limits])
     parameters, values = np.array([(model.parameters, model.log_likelihood) for model in models]).T

@@ -15,7 +15,7 @@ from rglm.families.distributions import is_whole, poisson_variance
 from rglm.inference.outcomes import Outcomes, predicted
 from rglm.inference.results import ClassicalTest, chosen_alternative, student_p, true_value_is
 from rglm.model.protocols import Residuals
-from rglm.model.result import Result, check_has_independent_rows, fit_of
+from rglm.model.result import Result, check_has_independent_rows, check_has_no_groups, fit_of
 from rglm.rlang.blame import blaming
 
 _TITLES = {"greater": "Overdispersion test", "less": "Underdispersion test", "two.sided": "Dispersion test"}
@@ -43,6 +43,7 @@ def dispersiontest(
     """
     model, alternative = fit_of(fit, "dispersiontest", Residuals), chosen_alternative(alternative)
     check_has_independent_rows("dispersiontest", model)
+    check_has_no_groups("dispersiontest", model, "testDispersion")
     if model.family.variance is not poisson_variance:
         raise ArgumentError(
             f"dispersiontest is for Poisson fits, and this one is {model.family.family}. Use testDispersion(fit)."

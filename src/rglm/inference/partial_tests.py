@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -48,10 +49,16 @@ def Anova(
     model, conventions = model_of(fit), model_of(fit).conventions
     if not isinstance(type, int | str) or type not in _TYPES:
         raise ArgumentError(f"type must be 2 or 3, but it is {type!r}. For tests in order, use anova.")
-    usual = "F" if conventions.wald_test == "F" else "LR" if vcov is None and conventions.nested_tests else "Wald"
+    usual = (
+        "F"
+        if conventions.wald_test == "F"
+        else conventions.partial_test
+        if vcov is None and conventions.nested_tests
+        else "Wald"
+    )
     test = choose("test_statistic", test_statistic or usual, ("LR", "Wald", "Chisq", "F")).replace("Chisq", "Wald")
     refuse_idle("on a likelihood-ratio test. Use test_statistic='Wald'", vcov=vcov is not None and test == "LR")
-    is_wald = test == "Wald" or vcov is not None or (test == "F" and not conventions.nested_tests)
+    is_wald = test == "Wald" or vcov is not None or (test == "F" and "F" not in conventions.nested_tests)
     is_by_squares = conventions.wald_test == "F" and test == "F"
     kind = _TYPES[type] if model.design.terms.terms else "III"
     hypotheses = _hypotheses(
@@ -67,10 +74,14 @@ def Anova(
         table = _by_wald(model, coefficients_with(fit, vcov), hypotheses, test)
     else:
         table = _by_refitting(fit_of(fit, "Anova", Refitting, "test_statistic='Wald'"), hypotheses, test)
+    if is_wald and conventions.partial_test == "Wald":  # R lays out the table of a mixed model in its own way
+        method = "chisquare tests" if test == "Wald" else "F tests" + " with Satterthwaite df" * ("Df.res" in table)
+        heading = heading.replace(" tests)", f" Wald {method})", 1)
+        table = {name: table[name] for name in ("Chisq", "F") if name in table} | table
     if test == "F" and not (is_wald or is_by_squares):
         heading += "\nError estimate based on Pearson residuals \n"
         table = {name + "s" * (name == "F value" and kind == "III"): values for name, values in table.items()}
-    return AnovaTable(table, [*hypotheses, *["Residuals"] * (test == "F")], heading)
+    return AnovaTable(table, [*hypotheses, *["Residuals"] * (test == "F" and "Df.res" not in table)], heading)
 
 
 def _hypotheses(model: Model, kind: str, is_wald: bool, shows_intercept: bool) -> Hypotheses:
@@ -127,8 +138,19 @@ def _by_wald(model: Model, coefficients: Coefficients, hypotheses: Hypotheses, t
     chi_squared[df == 0] = math.nan
     if test != "F":
         return {"Df": df, "Chisq": chi_squared, "Pr(>Chisq)": chi_squared_p(chi_squared, df)}
+    if coefficients.has_own_df:
+        below = [_denominator_df(coefficients, *each) for each in hypotheses.values()]
+        return {"F": chi_squared / df, "Df": df, "Df.res": below, "Pr(>F)": special.fdtrc(df, below, chi_squared / df)}
     ratios, df = np.append(chi_squared / df, math.nan), np.append(df, model.df_residual)
     return {"Df": df, "F": ratios, "Pr(>F)": special.fdtrc(df, df[-1], ratios)}
+
+
+def _denominator_df(coefficients: Coefficients, own: Array, ignored: Array) -> float:
+    """For that part of a term's estimates which is independent of those that are ignored."""
+    each = coefficients.each
+    left, others = each.left[own], np.linalg.qr(each.left[ignored].T)[0]
+    left = left - left @ others @ others.T
+    return replace(each, left=left, right=left).denominator_df(math.nan) if len(left) else math.nan
 
 
 def _by_refitting(fit: Refitting, hypotheses: Hypotheses, test: str) -> dict[str, Any]:
@@ -152,7 +174,7 @@ def _by_refitting(fit: Refitting, hypotheses: Hypotheses, test: str) -> dict[str
     rises, df = np.where(df > 0, np.maximum(rises, 0), 0), df.astype(int)
     with np.errstate(all="ignore"):
         if test == "LR":
-            statistics = rises / fit.coefficients.dispersion
+            statistics = rises / fit.scale_of_deviance
             return {"LR Chisq": statistics, "Df": df, "Pr(>Chisq)": chi_squared_p(statistics, df)}
         squares = np.append(
             rises, fit_of(fit, "An F test", Residuals).sum(lambda rows: np.nansum(rows.pearson_residual**2))

@@ -14,6 +14,7 @@ import pandas as pd
 from rglm.arguments import refuse_idle
 from rglm.arrays import Array
 from rglm.blocks.block import Block
+from rglm.design.conditioning import terms_kept, with_only
 from rglm.design.expression import Expression
 from rglm.errors import ArgumentError, DataWarning, check_dispersion, check_number, choose, listing, warn
 from rglm.families.family import Family
@@ -78,6 +79,8 @@ def predict(
     dispersion: float | None = None,
     vcov: Covariance = None,
     new_levels: str = "error",
+    re_form: Any = None,
+    allow_new_levels: bool = False,
 ) -> pd.Series | pd.DataFrame | Prediction:
     """Predict for the fit's own rows, or for new ones. In R: `predict`.
 
@@ -95,6 +98,8 @@ def predict(
         dispersion: To use in place of the fit's.
         vcov: Another covariance, as in `coeftest`.
         new_levels: For a level that the fit never saw, `"error"`, or `"nan"` to predict the other rows.
+        re_form: For a mixed model, `"~0"` to leave out the random effects, or a formula of those to use.
+        allow_new_levels: For a mixed model, take a group that the fit never saw to have effects of zero.
 
     Returns:
         A value for each row, or with an interval the columns `fit`, `lwr` and `upr`. With `se_fit`, a
@@ -117,7 +122,12 @@ def predict(
     if not has_errors:
         refuse_idle("without se_fit or an interval", dispersion=dispersion is not None, vcov=vcov is not None)
     coefficients = with_dispersion(coefficients_with(fit, vcov), dispersion)
-    source, eta_of = rows_to_predict(model, newdata, offset=offset, new_levels=new_levels)
+    if interval == "prediction" and len(terms_kept(model.design, re_form)) < len(model.design.groupings):
+        raise ArgumentError(
+            "A new response has a group. For one in a new group, give it a new label and allow_new_levels=True."
+        )
+    groups = {"re_form": re_form, "allow_new_levels": allow_new_levels}
+    source, eta_of = rows_to_predict(model, newdata, offset=offset, new_levels=new_levels, **groups)
     family, scale = model.family, math.sqrt(coefficients.dispersion)
     if kind == "class":
         return _classes(model, source, eta_of, threshold)
@@ -135,7 +145,10 @@ def predict(
     names = ["fit"] if interval == "none" else ["fit", "lwr", "upr"]
     table = per_row(source, lambda block: errors_of(block, eta_of(block)), [*names, "se"])
     if interval == "prediction" and (given := _weights_of_new(model, source, newdata, weights)) is not None:
-        margins = errors_of.quantile * (table["se"] ** 2 + scale**2 / given) ** 0.5
+        margins = (
+            errors_of.quantile
+            * (table["se"] ** 2 + scale**2 / given + per_row(source, coefficients.variance_of_new_groups)) ** 0.5
+        )
         table = table.assign(lwr=table["fit"] - margins, upr=table["fit"] + margins)
     values = table["fit"].rename(None) if interval == "none" else table[names]
     return Prediction(values, table["se"].rename(None), scale, coefficients.df) if se_fit else values
@@ -145,7 +158,7 @@ def with_dispersion(coefficients: Coefficients, dispersion: float | None) -> Coe
     """One that is given counts as known."""
     check_dispersion(dispersion)
     is_idle = dispersion is not None and not coefficients.follows_dispersion
-    refuse_idle("together with vcov, or on errors from a survey design", dispersion=is_idle)
+    refuse_idle("together with vcov, or on errors from a survey design or a mixed model", dispersion=is_idle)
     return coefficients if dispersion is None else replace(coefficients, dispersion=dispersion, df=math.inf)
 
 
@@ -156,16 +169,27 @@ def rows_to_predict(
     offset: Any = None,
     new_levels: str = "error",
     weights: Any = None,
+    re_form: Any = None,
+    allow_new_levels: bool = False,
 ) -> tuple[RowSource, Eta]:
     """The rows, and how to get their linear predictor."""
     coefficients, new_levels = model.coefficients, choose("new_levels", new_levels, ("error", "nan"))
+    design, kept = model.design, terms_kept(model.design, re_form)
+    refuse_idle("on a model without random effects", allow_new_levels=allow_new_levels and not design.terms.random)
+
+    def conditioned(source: RowSource) -> RowSource:
+        return source if re_form is None else source.map(partial(with_only, design.groupings, kept), keep=False)
+
     if newdata is None:
         refuse_idle(
             "without newdata", offset=offset is not None, weights=weights is not None, new_levels=new_levels != "error"
         )
-        return fit_of(model, "This", Fit, "newdata=").source, partial(coefficients.eta, is_new=False)
+        return conditioned(fit_of(model, "This", Fit, "newdata=").source), partial(coefficients.eta, is_new=False)
     family = model.family if with_response else None
-    source = open_new(model.design, newdata, family, offset, new_levels == "nan", weights)
+    encoding = (
+        replace(design.with_groups(kept), allows_new_groups=True) if allow_new_levels else design.with_groups(kept)
+    )
+    source = conditioned(open_new(encoding, newdata, family, offset, new_levels == "nan", weights))
     if coefficients.rank < len(coefficients.names) and (
         lost := source.reduce(lambda block: np.count_nonzero(np.isnan(coefficients.eta(block))))
     ):
@@ -205,7 +229,11 @@ class Errors:
     def __call__(self, block: Block, eta: Array) -> Array:
         family, errors, limits = self.family, self.coefficients.errors_of(block, eta), []
         if self.quantile:
-            spread = np.sqrt(errors**2 + self.variance / block.prior_weights) if self.variance else errors
+            spread = errors
+            if self.variance:
+                spread = np.sqrt(
+                    errors**2 + self.variance / block.prior_weights + self.coefficients.variance_of_new_groups(block)
+                )
             limits = [eta - self.quantile * spread, eta + self.quantile * spread]
         if not self.is_response:
             return np.array([eta, *limits, errors])

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Callable, Sequence
+from functools import cache, singledispatch
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
+from rglm.arguments import called, refuse_idle
 from rglm.arrays import Array
-from rglm.errors import ConvergenceError, warn
+from rglm.errors import ConvergenceError, choose, warn
 from rglm.inference.covariance import Covariance, coefficients_with
 from rglm.inference.wald import critical_value, limits_table, positions_of
+from rglm.model.model import Model
 from rglm.model.protocols import Profile, Refitting
 from rglm.model.result import Result, fit_of, generic, model_of
 from rglm.printing.numbers import percent_labels
@@ -25,7 +28,13 @@ _STEPS_TO_CUTOFF, _MOST_STEPS = 5, 9  # of R's grid
 
 @generic
 def confint(
-    fit: Result, parm: str | Sequence[str] | None = None, level: float = 0.95, *, vcov: Covariance = None
+    fit: Result,
+    parm: str | Sequence[str] | None = None,
+    level: float = 0.95,
+    *,
+    method: str | None = None,
+    vcov: Covariance = None,
+    **options: Any,
 ) -> pd.DataFrame:
     """Profile-likelihood intervals for `glm`, and t intervals for `lm`. In R: `confint`.
 
@@ -35,6 +44,8 @@ def confint(
         fit: A fitted model.
         parm: The names of the coefficients. The default is all of them.
         level: The coverage.
+        method: `"profile"` or `"Wald"`, in place of the default.
+        options: For a mixed model, `signames=False` names its variances' rows in words.
         vcov: Another covariance, as in `coeftest`. The intervals are then Wald's.
 
     Returns:
@@ -45,14 +56,30 @@ def confint(
                2.5 %  97.5 %
         smoke  0.333   1.824
     """
-    if model_of(fit).conventions.intervals == "wald" or vcov is not None:
+    method = method and choose("method", str(method).lower(), ("profile", "wald"))
+    refuse_idle("on profile intervals", vcov=vcov is not None and method == "profile")
+    return intervals(model_of(fit), fit, parm, level, method if vcov is None else "wald", vcov, **options)
+
+
+@singledispatch
+def intervals(model: Model, *arguments: Any, **options: Any) -> pd.DataFrame:
+    """A kind of model that has other parameters to show registers its own."""
+    return _of_coefficients(*arguments, **options)
+
+
+@called("confint")
+def _of_coefficients(fit: Result, /, parm: Any, level: float, method: str | None, vcov: Covariance) -> pd.DataFrame:
+    conventions = model_of(fit).conventions
+    # A linear model's exact profile, on the scale of its F test, is the t interval.
+    if (method or conventions.intervals) == "wald" or conventions.wald_test == "F":
         coefficients = coefficients_with(fit, vcov)
         return limits_table(coefficients, parm, level, coefficients.df)
     return profile_table(fit, parm, level)
 
 
-def profile_table(result: Result, parm: str | Sequence[str] | None, level: float) -> pd.DataFrame:
+def profile_table(result: Result | Model, parm: str | Sequence[str] | None, level: float) -> pd.DataFrame:
     fit = fit_of(result, "A profile interval", Refitting, "confint_default, or tidy with conf_method='wald'")
+    fit = fit_of(fit.by_likelihood(), "", Refitting)
     coefficients = fit.coefficients
     chosen, each = positions_of(coefficients.names, parm), coefficients.each
     limits, errors, places = np.full((len(chosen), 2), np.nan), each.errors, np.arange(len(each.estimates))
@@ -142,7 +169,7 @@ def _crossing(rise: Callable[[float], float], inside: float, step: float, cutoff
     """Where the profile reaches the cutoff, going from a value `inside` the interval in the direction of `step`."""
     from scipy.optimize import brentq  # slow to import
 
-    @functools.cache  # a refit from another start may differ in its last digits, and the bracket must hold
+    @cache  # a refit from another start may differ in its last digits, and the bracket must hold
     def excess(value: float) -> float:
         return -cutoff if value == first else math.sqrt(min(max(rise(value), 0), 1e4)) - cutoff
 

@@ -13,7 +13,7 @@ from rglm.arguments import public
 from rglm.caller import user_names
 from rglm.design.terms import Terms, updated
 from rglm.errors import ArgumentError, check_number, choose, listing, quietly
-from rglm.inference.comparable import check_has_likelihood
+from rglm.inference.comparable import by_likelihood, check_has_likelihood
 from rglm.inference.results import AnovaTable
 from rglm.inference.single_terms import Scope, deletions, droppable, neighbours_table, scope_formula
 from rglm.inference.updating import changed_since, refitted
@@ -81,7 +81,15 @@ def _additions(fit: Refitting, upper: Terms, chosen: Sequence[int], scale: float
     recipe = fit.design.recipe
     pooled = updated(recipe.terms, ". ~ . + " + " + ".join(upper.spelt(term) for term in chosen)).simplified()
     env = Inherited(user_names(), kept=recipe.bindings)
-    pool = observe(pooled, fit.source.data, fit.family, **recipe.arguments, env=env, contrasts=recipe.contrasts)
+    pool = observe(
+        pooled,
+        fit.source.data,
+        fit.family,
+        **recipe.arguments,
+        env=env,
+        contrasts=recipe.contrasts,
+        grouped=recipe.terms.grouped_kind,
+    )
     design, members = pool.design, pool.design.terms.members
     if design.rows != fit.design.rows:
         raise _changed_rows(fit, design.rows, [upper.labels[term] for term in chosen])
@@ -130,7 +138,7 @@ def step(
         >>> step(fit, "~ . + ht + ftv", trace=False).formula
         'low ~ lwt + factor(race) + smoke + ht'
     """
-    current = first = fit_of(fit, "step", Refitting)
+    current = first = by_likelihood([fit_of(fit, "step", Refitting)])[0]
     check_has_likelihood("step chooses by AIC, which", "drop1(fit, test='F') to drop terms by F tests", first)
     way = choose("direction", direction or ("backward" if scope is None else "both"), ("both", "backward", "forward"))
     check_number("steps", steps, least=0)

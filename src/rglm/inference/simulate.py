@@ -2,30 +2,32 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from rglm.arguments import public
+from rglm.arguments import public, refuse_idle
 from rglm.arrays import Array
 from rglm.blocks.block import Block
 from rglm.errors import ArgumentError, check_number
 from rglm.families.family import Family
+from rglm.inference.outcomes import valid_means
 from rglm.model.fit import Fit
 from rglm.model.result import Result, check_has_independent_rows, fit_of
 from rglm.seeds import Seed, generator_of
 
 
 @public
-def simulate(fit: Result, nsim: int = 1, seed: Seed = None) -> pd.DataFrame:
+def simulate(fit: Result, nsim: int = 1, seed: Seed = None, *, use_u: bool = False) -> pd.DataFrame:
     """Draw responses for the fitted rows, at the estimates. In R: `simulate`.
 
     Args:
         fit: A fitted model.
         nsim: How many sets to draw.
         seed: A whole number or a NumPy generator, to make the draws repeatable. They are NumPy's, and not R's.
+        use_u: For a mixed model, keep the groups' estimated effects. By default each set has new ones.
 
     Returns:
         The columns `sim_1`, `sim_2` and so on. A factor response keeps its labels, and one that is
@@ -37,7 +39,8 @@ def simulate(fit: Result, nsim: int = 1, seed: Seed = None) -> pd.DataFrame:
     """
     check_number("nsim", nsim, least=1)
     with_rows = fit_of(fit, "simulate", Fit)
-    draws, source = draw_responses(with_rows, nsim, generator_of(seed)), with_rows.in_memory("simulate")
+    refuse_idle("on a model without random effects", use_u=use_u and not with_rows.coefficients.random_effects)
+    draws, source = draw_responses(with_rows, nsim, generator_of(seed), use_u), with_rows.in_memory("simulate")
     has_counts = source.reduce(lambda block: block.trials is not None, max)
     if has_counts:
         draws = np.rint(draws * source.collect(_trials_or_weights))
@@ -70,7 +73,10 @@ class Sampler:
                 "Use a family that has one, such as glm_nb's for overdispersed counts."
             )
         means, weights = fit.means(padded=False).to_numpy(), source.collect(_trials_or_weights)
-        is_gamma, has_shape = family.family == "Gamma", family.dispersion is not None and not fit.has_known_scale
+        is_gamma, has_shape = (
+            family.family == "Gamma" and fit.coefficients.follows_dispersion,
+            family.dispersion is not None and not fit.has_known_scale,
+        )
         dispersion = _gamma_dispersion(fit.deviance, weights[weights > 0]) if is_gamma else fit.coefficients.dispersion
         if not np.isfinite(dispersion):
             raise ArgumentError("The fit has no residual degrees of freedom, so there is no dispersion to draw with.")
@@ -83,11 +89,18 @@ class Sampler:
         return self.family.draw(generator, means, self.weights[rows], self.dispersion)
 
 
-def draw_responses(fit: Fit, count: int, generator: np.random.Generator) -> Array:
+def draw_responses(fit: Fit, count: int, generator: np.random.Generator, keeps_effects: bool) -> Array:
     """A row of draws for each set, on the scale of the fit's response. A row of weight zero gets NaN."""
     sampler = Sampler.of(fit)
     draws, counted = np.full((count, len(sampler.means)), np.nan), np.flatnonzero(sampler.weights)
-    draws[:, counted] = sampler.draw(generator, counted, count)
+    effects = fit.coefficients.random_effects
+    if keeps_effects or not effects:
+        draws[:, counted] = sampler.draw(generator, counted, count)
+        return draws
+    for draw in draws:
+        solution = replace(fit.solution, effects=effects.drawn(generator))
+        means = solution.mean(fit.family, fit.in_memory("Simulation").collect(solution.eta_of_fitted))
+        draw[counted] = replace(sampler, means=valid_means(fit.family, means, "Simulation")).draw(generator, counted, 1)
     return draws
 
 

@@ -51,12 +51,18 @@ def drop1(
     refitting = fit_of(fit, "drop1", Refitting, "wald_test")
     terms = refitting.design.terms
     if scope is None:
-        return deletions(refitting, droppable(terms), scale, test, k)
+        return term_tests(refitting, droppable(terms), scale, test, k)
     wanted = updated(terms, scope_formula(scope))
     for label, members in zip(wanted.labels, wanted.members, strict=True):
         if members not in terms.members:
             raise ArgumentError(f"'{label}' is not a term of the model. {suggestion(label, terms.labels)}")
-    return deletions(refitting, [terms.members.index(members) for members in wanted.members], scale, test, k)
+    return term_tests(refitting, [terms.members.index(members) for members in wanted.members], scale, test, k)
+
+
+@singledispatch
+def term_tests(fit: Refitting, terms: Sequence[int], scale: float, test: str | None, k: float) -> AnovaTable:
+    """What `drop1` shows, where that is not what `step` works from."""
+    return deletions(fit, terms, scale, test, k)
 
 
 def deletions(fit: Refitting, terms: Sequence[int], scale: float, test: str | None, k: float) -> AnovaTable:

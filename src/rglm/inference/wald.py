@@ -30,10 +30,10 @@ def critical_value(level: float, df: Any = math.inf) -> Any:
     return special.ndtri((1 + level) / 2) if np.all(df == math.inf) else special.stdtrit(df, (1 + level) / 2)
 
 
-def wald_columns(estimates: Array, errors: Array, df: float) -> dict[str, Array]:
+def wald_columns(estimates: Array, errors: Array, df: Any) -> dict[str, Array]:
     with np.errstate(all="ignore"):
         statistics = estimates / errors
-    letter, p_values = "z" if df == math.inf else "t", two_sided_p(statistics, df)
+    letter, p_values = "z" if np.all(df == math.inf) else "t", two_sided_p(statistics, df)
     return {"Estimate": estimates, "Std. Error": errors, f"{letter} value": statistics, f"Pr(>|{letter}|)": p_values}
 
 

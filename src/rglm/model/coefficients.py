@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,14 @@ import pandas as pd
 
 from rglm.arrays import Array
 from rglm.blocks.block import Block
+from rglm.blocks.effects import GroupEffects
 from rglm.blocks.layout import Layout
 from rglm.blocks.quadratic import QuadraticForm
 from rglm.errors import ArgumentError
 from rglm.families.family import Family
 from rglm.remembered import remembered
 from rglm.solver.algebra import triangle
+from rglm.solver.mixed.effects import RandomEffects
 from rglm.solver.records import solution_from_record, solution_to_record
 from rglm.solver.solution import Solution
 from rglm.threads import numerics
@@ -32,7 +35,28 @@ class Combinations:
     estimates: Array
     left: Array
     right: Array
-    df: float
+    common_df: float
+    slopes_of_covariance: Callable[[], Array] | None = None  # Satterthwaite's, which give each its own df
+
+    @property
+    def df(self) -> Any:
+        """A number, or one for each."""
+        if self.slopes_of_covariance is None:
+            return self.common_df
+        with numerics():
+            slopes = np.einsum("kij,ij->ki", self.left @ self.slopes_of_covariance(), self.left)
+            return np.nan_to_num(2 * self.errors**4 / (slopes**2).sum(axis=0), nan=np.nan, posinf=np.inf)
+
+    def denominator_df(self, otherwise: float) -> float:
+        """For an F test of them all. Fai and Cornelius (1996), J. Statistical Computation and Simulation 54, 363."""
+        if self.slopes_of_covariance is None:
+            return otherwise
+        independent = np.linalg.svd(self.left, full_matrices=False)[2]
+        each = replace(self, estimates=np.zeros(len(independent)), left=independent, right=independent).df
+        if np.ptp(each) < 1e-8 * each[0] or each.min() <= 2:
+            return float(each.mean() if np.ptp(each) < 1e-8 * each[0] else 2)
+        mean = np.mean(1 / (1 - 2 / each))
+        return float(2 * mean / (mean - 1))
 
     @property
     def errors(self) -> Array:
@@ -63,6 +87,7 @@ class Coefficients:
     _other_covariance: tuple[Array, Array] | None = None  # as factors, in place of the solution's
     _lacks_diverging: bool = False  # the user's matrix cannot say how diverging coefficients vary together
     _own_root: Array | None = None  # of the model's covariance, where that is not the dispersion over X'WX
+    _slopes_of_covariance: Callable[[], Array] | None = None
 
     @remembered
     def values(self) -> Array:
@@ -102,14 +127,33 @@ class Coefficients:
 
     @property
     def follows_dispersion(self) -> bool:
-        return self.has_own_covariance and self._own_root is None
+        return self.has_own_covariance and self._own_root is None and not self.random_effects
+
+    @property
+    def group_effects(self) -> GroupEffects | None:
+        return self._solution.effects
+
+    @property
+    def random_effects(self) -> RandomEffects | None:
+        return effects if isinstance(effects := self._solution.effects, RandomEffects) else None
+
+    @property
+    def has_own_df(self) -> bool:
+        """Whether each estimate has Satterthwaite's degrees of freedom."""
+        return self.has_own_covariance and self._slopes_of_covariance is not None
+
+    def with_df(self, df: float) -> Coefficients:
+        return replace(self, df=df, _slopes_of_covariance=None)
+
+    def _combinations(self, estimates: Array, left: Array, right: Array) -> Combinations:
+        return Combinations(estimates, left, right, self.df, self._slopes_of_covariance if self.has_own_df else None)
 
     @remembered
     def each(self) -> Combinations:
         """The coefficients themselves."""
         (left, right), uncentre = self._factors, self._solution.layout.uncentre
         own = uncentre(left)
-        return Combinations(self.values, own, own if right is left else uncentre(right), self.df)
+        return self._combinations(self.values, own, own if right is left else uncentre(right))
 
     @property
     def unscaled_root(self) -> Array:
@@ -133,7 +177,7 @@ class Coefficients:
         self._check_covered(np.isfinite(estimates), lambda columns: np.abs(gradients[:, columns]) > _NO_PULL)
         left, right = self._factors
         own = gradients @ left
-        return Combinations(estimates, own, own if right is left else gradients @ right, self.df)
+        return self._combinations(estimates, own, own if right is left else gradients @ right)
 
     def is_estimable(self, functions: Array) -> Array:
         return self._solution.is_estimable(functions)
@@ -221,11 +265,18 @@ class Coefficients:
 
     def errors_of(self, block: Block, eta: Array) -> Array:
         """A diverging prediction has an infinite error, and one with no exposure has none."""
-        errors = np.sqrt(self._variance_of_eta(block))
+        if self.group_effects and block.members is not None:
+            errors = np.sqrt(self.group_effects.variance_of_eta(block, *self._factors, self.dispersion))
+        else:
+            errors = np.sqrt(self._variance_of_eta(block))
         if self.is_separated:
             errors[self.diverges(block)] = np.inf
             self._check_covered(np.isfinite(errors), lambda columns: block.select(columns).matrix().T)
         return errors if math.isfinite(eta.sum()) else np.where(np.isfinite(eta), errors, 0 * np.sign(eta))
+
+    def variance_of_new_groups(self, block: Block) -> Array:
+        effects = self.random_effects
+        return effects.variance_of_new(block) if effects and block.members is not None else np.zeros(len(block))
 
     def errors_of_blend(self, gradient: Sequence[tuple[Block, Array]]) -> Array:
         """For values whose gradient is, row by row, the sum of some blocks' rows times their multipliers."""
@@ -266,11 +317,13 @@ class Coefficients:
     # Keeping them without the rows
 
     def without_rows(self) -> Coefficients:
-        return replace(self, _solution=self._solution.without_rows())
+        slopes = self._slopes_of_covariance and partial(np.array, self._slopes_of_covariance())
+        return replace(self, _solution=self._solution.without_rows(), _slopes_of_covariance=slopes)
 
     def to_record(self) -> dict[str, Any]:
         solution = solution_to_record(self._solution.without_rows())
         record = {"names": list(self.names), **solution, "dispersion": float(self.dispersion), "df": float(self.df)}
+        record |= {"slopes_of_covariance": self._slopes_of_covariance()} if self._slopes_of_covariance else {}
         return record if self._own_root is None else record | {"own_root": self._own_root}
 
     @staticmethod
@@ -280,4 +333,6 @@ class Coefficients:
         solution, root = solution_from_record(record, layout), record.get("own_root")
         if root is not None and np.shape(root) != solution.covariance_root.shape:
             raise ValueError("its covariance is not that of its coefficients")
-        return Coefficients(names, solution, float(record["dispersion"]), float(record["df"]), _own_root=root)
+        slopes = partial(np.array, record["slopes_of_covariance"]) if "slopes_of_covariance" in record else None
+        dispersion, df = float(record["dispersion"]), float(record["df"])
+        return Coefficients(names, solution, dispersion, df, _own_root=root, _slopes_of_covariance=slopes)

@@ -29,6 +29,7 @@ class Conventions:
     tests_by_profile: bool = False  # a coefficient is tested by its likelihood ratio, since Wald's test would mislead
     nested_tests: tuple[str, ...] = ("Chisq", "LRT", "F")
     wald_test: str = "Chisq"  # or "F", with t tests in coeftest
+    partial_test: str = "LR"  # Anova's, where it is not F
     clustered_errors: str = "HC0"
     is_design_based: bool = False  # its weights are sampling weights, and its errors come from how the rows were drawn
 
@@ -98,6 +99,15 @@ class Model:
         return self.family.dispersion is not None and not self.family.extra_parameters
 
     @property
+    def is_restricted(self) -> bool:
+        """Whether its likelihood is REML's, which depends on the columns."""
+        return False
+
+    def by_likelihood(self) -> Model:
+        """The same model, fitted so that it can be compared with one of other columns."""
+        return self
+
+    @property
     def distribution(self) -> str:
         """Deviances can be compared between models for which this is the same."""
         return f"{self.family.title} ({self.family.link.name})"
@@ -117,13 +127,17 @@ class Model:
 
     @property
     def call(self) -> str:
+        arguments = {"formula": self.formula, **self.shown_options, **self.shown_arguments}
+        return f"{self.name}({', '.join(f'{name} = {text}' for name, text in arguments.items())})"
+
+    @property
+    def shown_arguments(self) -> dict[str, str]:
+        """The weights, the subset and the offset."""
         recipe = self.design.recipe
-        per_row = {
+        return {
             name: "..." if recipe.label(node) == name != node.text else node.text
             for name, node in recipe.arguments.items()
         }
-        arguments = {"formula": self.formula, **self.shown_options, **per_row}
-        return f"{self.name}({', '.join(f'{name} = {text}' for name, text in arguments.items())})"
 
     @property
     def shown_options(self) -> dict[str, str]:

@@ -32,6 +32,11 @@ class Residuals(Fit):
     needs: ClassVar[str] = "a residual for each row"
 
     @property
+    def residual_squares(self) -> float:
+        """From which the dispersion without a row is found."""
+        return self.deviance
+
+    @property
     def leverage_root(self) -> Array:
         return self.solution.covariance_root
 
@@ -103,6 +108,11 @@ class Refitting(Fit):
         return type(self)(observations, self.family, solution.started_from(start), self.fitter, self.options)
 
     @property
+    def scale_of_deviance(self) -> float:
+        """What a rise in the deviance that `solve` gives must be divided by, to be chi-squared."""
+        return self.coefficients.dispersion
+
+    @property
     def whole_model(self) -> Submodel:
         return Submodel(self.deviance, self.solution.rank, self.solution)
 
@@ -126,7 +136,7 @@ class Refitting(Fit):
 
     def profile(self, function: Array) -> Profile:
         """Of the one coefficient that a function picks out. Each profile is for one side of the estimate."""
-        (column,), dispersion = np.flatnonzero(function), self.coefficients.dispersion
+        (column,), dispersion = np.flatnonzero(function), self.scale_of_deviance
         diverges = self.coefficients.diverging[column]
         deviance = ProfileDeviance(self.solve, self.observations.counted, self.solution, int(column), diverges)
         return Profile(lambda value: deviance.rise(value) / dispersion, deviance.origin, deviance.unit)

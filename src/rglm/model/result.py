@@ -69,6 +69,11 @@ def check_has_independent_rows(what: str, model: Model) -> None:
         )
 
 
+def check_has_no_groups(what: str, model: Model, instead: str) -> None:
+    if model.design.groupings:
+        raise ArgumentError(f"{what} cannot allow for the effects of the groups in {model.formula}. Use {instead}.")
+
+
 _SERVED: dict[tuple[str, type], Callable[..., Any]] = {}
 
 

@@ -90,7 +90,7 @@ class Fitted(Printed, MakeTables, Result[S_co]):
     @property
     def coefficients(self) -> pd.Series:
         """NaN for an aliased column, and infinite for a diverging one."""
-        return fields.coef(self)
+        return fields.estimates(self._model)
 
     @property
     def family(self) -> Family:

@@ -91,7 +91,8 @@ def plot_effect(
     rows = Observed.of(fit_of(fit, "A plot of the rows", Fit)) if has_rows or observed or rug else None
     varied = {variable: _range(model, variable, xlim) if is_curve else levels_of(model, variable)}
     varied |= {name: _typical(model, rows, name, [0.25, 0.5, 0.75]) for name in splits}
-    others = (name for name in model.predictors if name in model.design.recipe.bindings.columns and name not in varied)
+    used = model.design.recipe.bindings.of(model.design.with_groups().recipe.predictors).columns
+    others = (name for name in model.predictors if name in used and name not in varied)
     held = {name: given[name] if name in given else _typical(model, rows, name, [0.5]) for name in others}
     reference = None if ref is None else as_column(model, variable, ref)
     if reference is not None and len(reference) > 1:
@@ -174,7 +175,7 @@ class _Curve:
     reference: Column | None
 
     def _blocks(self, columns: Mapping[str, Column], is_centred: bool = True) -> list[Block]:
-        design, count = self.model.design, max(map(len, columns.values()))
+        design, count = self.model.design.with_groups(), max(map(len, columns.values()))
         filled = {
             n: c if len(c) == count else taken(c, np.zeros(count, int)) for n, c in {**self.held, **columns}.items()
         }

@@ -61,7 +61,8 @@ def test_cells(
 ) -> Cells:
     """Format estimates and tests, each column as its heading asks. `missing` is each row's text for NaN."""
     test_digits = max(1, min(5, digits - 1))
-    texts = _estimate_texts({name: columns[name] for name in _ESTIMATES if name in columns}, digits)
+    together = (*_ESTIMATES, "df") if "Estimate" in columns else _ESTIMATES
+    texts = _estimate_texts({name: columns[name] for name in together if name in columns}, digits)
     p_column = next((name for name in columns if name.startswith("Pr(")), None)
     for name, values in columns.items():
         if name in _STATISTICS:

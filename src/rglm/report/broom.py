@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import singledispatch
+from typing import Any
 
 import pandas as pd
 
@@ -26,6 +28,7 @@ def tidy(
     conf_method: str | None = None,
     *,
     vcov: Covariance = None,
+    effects: str | Sequence[str] | None = None,
 ) -> pd.DataFrame:
     """The coefficients, or the rows of a table of tests, in regular columns. In R: `broom::tidy`.
 
@@ -36,6 +39,7 @@ def tidy(
         exponentiate: Give the estimate and its limits as odds or rate ratios.
         conf_method: `"profile"` or `"wald"`. The default is that of `confint`.
         vcov: Another covariance, as in `coeftest`. The limits are then Wald's.
+        effects: For a mixed model, any of `"fixed"`, `"ran_pars"` and `"ran_vals"`. The default is the first two.
 
     Returns:
         The columns `term`, `estimate`, `std.error`, `statistic` and `p.value`.
@@ -51,7 +55,16 @@ def tidy(
         refuse_idle("on a table of terms", **given, vcov=vcov is not None)
         return rows
     method = conf_method or (model_of(fit).conventions.intervals if vcov is None else "wald")
-    return coefficient_table(fit, conf_level if conf_int else None, exponentiate, method, vcov)
+    table = coefficient_table(fit, level := conf_level if conf_int else None, exponentiate, method, vcov)
+    return with_other_parameters(model_of(fit), fit, table, effects, level, method, vcov)
+
+
+@singledispatch
+def with_other_parameters(
+    model: Model, fit: Result, table: pd.DataFrame, effects: Any, *intervals: Any
+) -> pd.DataFrame:
+    refuse_idle("on a model without random effects", effects=effects is not None)
+    return table
 
 
 @singledispatch

@@ -85,10 +85,7 @@ class Summary(Printed):
             f"\nCall:\n{self.call}\n",
             *(self._residual_parts() if self._shows_residuals else ()),
             *self._coefficient_parts(),
-            *(
-                "\n" + textwrap.fill(note, _NOTE_WIDTH, break_long_words=False, break_on_hyphens=False)
-                for note in notes
-            ),
+            *note_lines(notes),
             *self._closing_parts(),
             *(self._correlation_parts() if self._shows_correlation and self._coefficients.rank > 1 else ()),
         ]
@@ -123,6 +120,10 @@ class Summary(Printed):
         texts = np.where(np.tri(len(table), k=-1), np.char.rjust(texts, max(map(len, texts.ravel()))), "")
         columns = {name: list(cells[1:]) for name, cells in zip(table.columns[:-1], texts.T, strict=False)}
         return ["Correlation of Coefficients:", Cells(list(table.index[1:]), columns, is_left=True), ""]
+
+
+def note_lines(notes: Sequence[str]) -> list[str]:
+    return ["\n" + textwrap.fill(note, _NOTE_WIDTH, break_long_words=False, break_on_hyphens=False) for note in notes]
 
 
 def missing_rows_line(model: Model) -> list[str]:

@@ -24,21 +24,29 @@ def abbreviated(labels: Sequence[str]) -> list[str]:
     return [_WORD.sub(lambda word: short[word[0]], label).replace(" ", "") for label in labels]
 
 
+def distinct_abbreviations(names: Sequence[str], length: int) -> list[str]:
+    """R's `abbreviate`."""
+    short = _distinct(names, length)
+    return [short[name] for name in names]
+
+
 def _distinct(words: Iterable[str], length: int) -> dict[str, str]:
     """Words that would look alike get more letters."""
     short, alike = dict[str, str](), list(words)
     for letters in itertools.count(length):
         short |= {word: _shortened(word, letters) for word in alike}
         counts = Counter(short.values())
-        if not (alike := [word for word in short if counts[short[word]] > 1]):
+        if not (alike := [word for word in short if counts[short[word]] > 1 and len(word) > letters]):
             break
     return short
 
 
 def _shortened(word: str, length: int) -> str:
-    """R's `abbreviate`: from the right, drop small vowels, then other small letters, and then anything."""
-    for is_dispensable in ("aeiou".__contains__, str.islower, bool):
+    """From the right, drop small vowels, then other small letters, then anything but a word's first, and spaces."""
+    for is_dispensable in ("aeiou".__contains__, str.islower, str.strip):
         for place in range(len(word) - 1, 0, -1):
-            if len(word) > length and is_dispensable(word[place]):
+            if len(word.replace(" ", "")) > length and is_dispensable(word[place]) and word[place - 1] != " ":
                 word = word[:place] + word[place + 1 :]
+    while len(word) > length and " " in word:
+        word = "".join(word.rsplit(" ", 1))
     return word

@@ -39,7 +39,7 @@ from rglm.inference.choice.resamples import (
 from rglm.inference.fields import coef
 from rglm.inference.wald import positions_of
 from rglm.model.protocols import Refitting
-from rglm.model.result import Result, fit_of
+from rglm.model.result import Result, check_has_no_groups, fit_of, model_of
 from rglm.printing.layout import Cells
 from rglm.printing.numbers import format_numbers, percent_labels
 from rglm.printing.tables import PlainTable, Printed
@@ -208,6 +208,7 @@ def Boot(
         [0.3, 1.8]
     """
     check_number("R", R, 2, _MOST_RESAMPLES)
+    check_has_no_groups("Resampling", model_of(fit), "confint, or clustered errors for absorbed effects")
     rows, generator = Resampler.of(fit_of(fit, "Boot", Refitting), "Boot"), generator_of(seed)
     if not callable(f):
         raise ArgumentError(f"f must be a function of a fit, such as coef, but it is {f!r}. Give R by name.")

@@ -39,8 +39,11 @@ def place_of(term: Term) -> tuple[int, Any]:
     return len(term.members), collation_key(term.label.removeprefix("I("))
 
 
-def formula_of(terms: Sequence[Term], has_intercept: bool) -> str:
-    return ". ~ " + " + ".join([str(int(has_intercept)), *(term.spelt for term in terms)])
+def formula_of(terms: Sequence[Term], whole: Terms) -> str:
+    """Every model keeps the grouped terms."""
+    return ". ~ " + " + ".join(
+        [str(int(whole.intercept or whole.absorbs)), *(term.spelt for term in terms), *whole.random]
+    )
 
 
 def candidates(own: Terms, fixed: Scope | None, m_lim: Any, subset: str | None) -> pd.DataFrame:

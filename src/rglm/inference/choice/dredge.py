@@ -19,7 +19,7 @@ from rglm.inference.choice.abbreviations import abbreviated
 from rglm.inference.choice.candidates import Term, candidates
 from rglm.inference.choice.conditions import chosen_models
 from rglm.inference.choice.submodels import Component, Submodels
-from rglm.inference.comparable import check_has_likelihood
+from rglm.inference.comparable import by_likelihood, check_has_likelihood
 from rglm.inference.likelihood import AIC, BIC, AICc, corrected_penalty
 from rglm.inference.single_terms import Scope
 from rglm.model.protocols import Refitting
@@ -136,7 +136,7 @@ def dredge(
         >>> dredge(fit)["weight"].head(3).round(3).tolist()
         [0.708, 0.17, 0.055]
     """
-    whole = fit_of(fit, "dredge", Refitting)
+    (whole,) = by_likelihood([fit_of(fit, "dredge", Refitting)])
     check_has_likelihood("dredge ranks by an information criterion, which", "drop1(fit, test='F') or cv_glm", whole)
     submodels, models = Submodels(whole), candidates(whole.design.terms, fixed, m_lim, subset)
     name, criterion = criterion_of(rank, whole.nobs, lambda each: submodels.fitted(each.terms))

@@ -78,7 +78,7 @@ class Submodels:
 
     def fitted(self, terms: Sequence[Term]) -> Result:
         """From its formula, as the user would have it."""
-        result = on_same_rows(self.whole, formula_of(terms, self.whole.design.terms.intercept), {})
+        result = on_same_rows(self.whole, formula_of(terms, self.whole.design.terms), {})
         if (rows := fit_of(result, "dredge", Refitting).nobs) != self.whole.nobs:
             raise DataError(
                 f"A smaller model uses {rows} rows, and the largest {self.whole.nobs}. Drop incomplete rows first."

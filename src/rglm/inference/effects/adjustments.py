@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -31,7 +32,7 @@ class Family:
 
     method: str
     size: int
-    df: float
+    df: Any  # one for all, or one for each
     correlations: Callable[[], Array]
 
     @property
@@ -49,9 +50,9 @@ class Family:
 
     def p_values(self, statistics: Array) -> Array:
         if self.method not in _STEPWISE:
-            return self._tail(np.abs(statistics), self.method)
-        order = np.argsort(-np.abs(statistics))
-        rising, ranks = two_sided_p(statistics[order], self.df), np.arange(1, self.size + 1)
+            return self._by_df(lambda family, rows: family._tail(np.abs(statistics[rows]), self.method))
+        order = np.argsort(two_sided_p(statistics, self.df))
+        rising, ranks = two_sided_p(statistics, self.df)[order], np.arange(1, self.size + 1)
         if self.method == "holm":
             adjusted = np.maximum.accumulate(rising * ranks[::-1])
         else:
@@ -60,7 +61,17 @@ class Family:
             adjusted = np.minimum.accumulate((rising * factors)[::-1])[::-1]
         return np.minimum(adjusted, 1)[np.argsort(order)]
 
-    def critical_value(self, level: float) -> float:
+    def critical_values(self, level: float) -> Array:
+        return self._by_df(lambda family, _: family._critical_value(level))
+
+    def _by_df(self, work_out: Callable[[Family, Array], Any]) -> Array:
+        """As in R, each comparison is referred to the family's distribution on its own degrees of freedom."""
+        each, result = np.broadcast_to(self.df, self.size).round(6), np.zeros(self.size)
+        for df in set(each.tolist()):
+            result[each == df] = work_out(replace(self, df=df) if np.ndim(self.df) else self, each == df)
+        return np.where(np.isnan(each), np.nan, result)
+
+    def _critical_value(self, level: float) -> float:
         alone = float(critical_value(level, self.df))
         if self.method == "none" or self.size < 2 or math.isnan(alone):
             return alone

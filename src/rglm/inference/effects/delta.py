@@ -6,6 +6,7 @@ import math
 import operator
 import re
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -161,7 +162,7 @@ def _linearised(
     if not np.isfinite([estimates.sum(), functions.sum()]).all():
         raise ArgumentError("The function is not defined at the estimates, as with the log of a negative coefficient.")
     linear = coefficients.combine(functions, lenient=True)
-    return Combinations(estimates, linear.left, linear.right, linear.df)
+    return replace(linear, estimates=estimates)
 
 
 @public

@@ -119,8 +119,9 @@ class EmmGrid(Printed):
             statistics = np.where(errors > 0, (estimates - null) / errors, np.nan)
         critical, p_values, families = np.zeros(len(errors)), np.full(len(errors), np.nan), []
         for rows in (group[np.isfinite(statistics[group])] for group in groups):
-            families.append(family := Family(method, len(rows), df, partial(_correlations, combined, rows)))
-            critical[rows] = family.critical_value(level) if has_limits else 0
+            own = df[rows] if np.ndim(df) else df
+            families.append(family := Family(method, len(rows), own, partial(_correlations, combined, rows)))
+            critical[rows] = family.critical_values(level) if has_limits else 0
             p_values[rows] = family.p_values(statistics[rows]) if has_tests else np.nan
         limits, labels = estimates + np.outer([-1, 1], critical * errors), self._labels
         with np.errstate(all="ignore"):
@@ -135,7 +136,7 @@ class EmmGrid(Printed):
         }
         if has_limits:
             table |= zip(
-                ("asymp.LCL", "asymp.UCL") if df == math.inf else ("lower.CL", "upper.CL"), limits, strict=True
+                ("asymp.LCL", "asymp.UCL") if np.all(df == math.inf) else ("lower.CL", "upper.CL"), limits, strict=True
             )
         if has_tests:
             table |= (
@@ -143,7 +144,7 @@ class EmmGrid(Printed):
                 if back or null
                 else {}
             )
-            table |= {"z.ratio" if df == math.inf else "t.ratio": statistics, "p.value": p_values}
+            table |= {"z.ratio" if np.all(df == math.inf) else "t.ratio": statistics, "p.value": p_values}
         labels = labels[[*(name for name in labels if name not in self._by), *self._by]]
         labels = labels.rename(columns=lambda name: f"{name}." if name in table else name)
         whole = pd.concat([labels, pd.DataFrame(table)], axis=1).iloc[np.concatenate(groups)].reset_index(drop=True)

@@ -59,7 +59,7 @@ def reference_grid(
 
     If `at` `narrows`, rows at the levels that it leaves out do not count towards the weights.
     """
-    design, constant = model.design, 0.0
+    design, constant = model.design.with_groups(), 0.0
     argument = design.recipe.arguments.get("offset")
     if argument and {*names, *at, slope and column_of(model, slope)}.isdisjoint(
         set(names_in(argument)) - set(in_terms(model))

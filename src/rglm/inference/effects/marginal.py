@@ -13,6 +13,7 @@ import pandas as pd
 
 from rglm.arguments import public, refuse_idle
 from rglm.arrays import Array
+from rglm.design.conditioning import terms_kept
 from rglm.errors import (
     ArgumentError,
     DataWarning,
@@ -60,6 +61,7 @@ class _Request:
     conf_level: float
     df: float
     transform: Transform = None
+    re_form: Any = None
 
     @property
     def model(self) -> Model:
@@ -76,6 +78,9 @@ class _Request:
         if not (self.transform is None or callable(self.transform)):
             raise ArgumentError(f"transform must be a function, such as np.exp, but it is {self.transform!r}.")
         data = PendingGrid({}, _GRIDS[choose("newdata", data, _GRIDS)]) if isinstance(data, str) else data
+        kept = terms_kept(model.design, self.re_form)
+        if 0 < len(kept) < len(model.design.groupings):
+            raise ArgumentError("Effects take all the random effects, or with re_form='~0' none of them.")
         if data is None:
             source = fit_of(model, "This", Fit, "newdata=").source
         else:
@@ -84,12 +89,14 @@ class _Request:
                 and getattr(model.design.recipe.arguments.get("offset"), "key", 0) == OFFSET
             )
             rows = data.of(model) if isinstance(data, PendingGrid) else data
-            source = open_new(model.design, rows, offset=model.predictors[OFFSET].mean if has_values else None)
+            source = open_new(
+                model.design.with_groups(kept), rows, offset=model.predictors[OFFSET].mean if has_values else None
+            )
         if source.is_lazy and not isinstance(self.wts, str | bool | None):
             raise ArgumentError("With a Dask frame, give wts as the name of a column.")
         by = [] if isinstance(self.by, bool) else names_given(self.by, "by")
         wts = self._weights(source, data)
-        return source, Population(model.without_rows() if source.is_lazy else model, data is not None, by, wts)
+        return source, Population(model.without_rows() if source.is_lazy else model, data is not None, by, wts, kept)
 
     def _weights(self, source: RowSource, data: Any) -> Any:
         """Only by its sampling weights does an average over a survey's rows stand for the population."""
@@ -228,6 +235,7 @@ def avg_comparisons(
     conf_level: float = 0.95,
     transform: Transform = None,
     df: float = math.inf,
+    re_form: Any = None,
 ) -> pd.DataFrame:
     """How the mean prediction changes when a column is changed in every row. In R: `marginaleffects::avg_comparisons`.
 
@@ -249,6 +257,7 @@ def avg_comparisons(
         conf_level: The intervals' coverage.
         transform: A function, such as `np.exp`, for the estimates and their limits.
         df: For t tests in place of z tests.
+        re_form: For a mixed model, `"~0"` to set the random effects to zero. By default each row has its groups'.
 
     Returns:
         The columns `term`, `contrast`, any of `by`, `estimate`, `std.error`, `statistic`, `p.value`, `s.value`,
@@ -258,7 +267,7 @@ def avg_comparisons(
         >>> avg_comparisons(fit, variables="smoke")["estimate"].round(3).tolist()
         [0.212]
     """
-    request = _Request(fit, newdata, by, wts, _on_one_scale(type), vcov, conf_level, df, transform)
+    request = _Request(fit, newdata, by, wts, _on_one_scale(type), vcov, conf_level, df, transform, re_form=re_form)
     return _comparisons(request, variables, comparison, True)
 
 
@@ -276,6 +285,7 @@ def comparisons(
     conf_level: float = 0.95,
     transform: Transform = None,
     df: float = math.inf,
+    re_form: Any = None,
 ) -> pd.DataFrame:
     """How each row's prediction changes when a column is changed. In R: `marginaleffects::comparisons`.
 
@@ -289,7 +299,7 @@ def comparisons(
         >>> comparisons(fit, datagrid(race=[1, 2]), "smoke")["estimate"].round(3).tolist()
         [0.178, 0.259]
     """
-    request = _Request(fit, newdata, by, wts, _on_one_scale(type), vcov, conf_level, df, transform)
+    request = _Request(fit, newdata, by, wts, _on_one_scale(type), vcov, conf_level, df, transform, re_form=re_form)
     return _comparisons(request, variables, comparison, bool(by))
 
 
@@ -306,6 +316,7 @@ def avg_slopes(
     vcov: Covariance = None,
     conf_level: float = 0.95,
     df: float = math.inf,
+    re_form: Any = None,
 ) -> pd.DataFrame:
     """Average marginal effects. In R: `marginaleffects::avg_slopes`.
 
@@ -322,7 +333,7 @@ def avg_slopes(
         >>> avg_slopes(fit, variables="lwt")["estimate"].round(4).tolist()
         [-0.0026]
     """
-    request = _Request(fit, newdata, by, wts, _on_one_scale(type), vcov, conf_level, df)
+    request = _Request(fit, newdata, by, wts, _on_one_scale(type), vcov, conf_level, df, re_form=re_form)
     return request.on_average(
         slope_effects(request.model, variables, request.is_response, choose("slope", slope, SLOPES))
     )
@@ -341,6 +352,7 @@ def slopes(
     vcov: Covariance = None,
     conf_level: float = 0.95,
     df: float = math.inf,
+    re_form: Any = None,
 ) -> pd.DataFrame:
     """The marginal effects in each row. In R: `marginaleffects::slopes`.
 
@@ -354,7 +366,7 @@ def slopes(
         >>> slopes(fit, "mean", "lwt")["estimate"].round(4).tolist()
         [-0.0016]
     """
-    request = _Request(fit, newdata, by, wts, _on_one_scale(type), vcov, conf_level, df)
+    request = _Request(fit, newdata, by, wts, _on_one_scale(type), vcov, conf_level, df, re_form=re_form)
     effects = slope_effects(request.model, variables, request.is_response, choose("slope", slope, SLOPES))
     return request.on_average(effects) if by else request.by_row(effects)
 
@@ -372,6 +384,7 @@ def avg_predictions(
     conf_level: float = 0.95,
     transform: Transform = None,
     df: float = math.inf,
+    re_form: Any = None,
 ) -> pd.DataFrame:
     """The mean prediction, or standardised risk. In R: `marginaleffects::avg_predictions`.
 
@@ -387,7 +400,7 @@ def avg_predictions(
         >>> avg_predictions(fit, variables="smoke")["estimate"].round(3).tolist()
         [0.233, 0.445]
     """
-    request = _Request(fit, newdata, by, wts, _on_one_scale(type), vcov, conf_level, df, transform)
+    request = _Request(fit, newdata, by, wts, _on_one_scale(type), vcov, conf_level, df, transform, re_form=re_form)
     effects = prediction_effects(request.model, variables, request.is_response)
     if by is not None:
         kept = [] if isinstance(by, bool) else names_given(by, "by")
@@ -408,6 +421,7 @@ def predictions(
     conf_level: float = 0.95,
     transform: Transform = None,
     df: float = math.inf,
+    re_form: Any = None,
 ) -> pd.DataFrame:
     """Each row's prediction with its interval. In R: `marginaleffects::predictions`.
 

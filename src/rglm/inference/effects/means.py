@@ -153,16 +153,20 @@ def _grid(
     terms = model.design.terms
     columns = [{name for place in term for name in names_in(terms.variables[place])} for term in terms.terms]
     is_misleading = any(each & set(names) and each & set(grid.averaged) for each in columns)
+    coefficients = coefficients_with(fit, vcov)
     return method, EmmGrid(
         labels,
         grid.functions,
         grid.offsets,
-        replace(coefficients_with(fit, vcov), df=model.df_of_means if df is None else df),
+        coefficients
+        if coefficients.has_own_df and df is None
+        else coefficients.with_df(model.df_of_means if df is None else df),
         "emmean",
         tuple(within),
         _level=level,
         _heading=_MISLEADING * is_misleading,
-        _notes=(f"Results are averaged over the levels of: {', '.join(grid.averaged)}",) * bool(grid.averaged),
+        _notes=(f"Results are averaged over the levels of: {', '.join(grid.averaged)}",) * bool(grid.averaged)
+        + ("Degrees-of-freedom method: satterthwaite",) * (coefficients.has_own_df and df is None),
         _separation=separation_note(model, grid, [*names, *within], given),
     )
 

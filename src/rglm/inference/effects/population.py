@@ -38,6 +38,7 @@ class Population:
     is_new: bool
     by: Sequence[str] = ()
     wts: Any = None
+    grouped: Sequence[int] = ()  # the grouped terms whose effects the rows have
 
     @property
     def other_columns(self) -> list[str]:
@@ -53,7 +54,7 @@ class Population:
         return Rows(part.data, kept, kept)
 
     def scenarios(self, rows: Rows) -> Scenarios:
-        design = self.model.design
+        design = self.model.design.with_groups(self.grouped)
         used = (name for node in design.recipe.predictors for name in names_in(node))
         names = [name for name in dict.fromkeys(used) if name in design.recipe.bindings.columns]
         return Scenarios(self.model, design, design.layout, columns_of(design, rows, names, self.is_new), len(rows))

@@ -113,7 +113,8 @@ class Scenarios:
         """Its place, if the column is a term by itself and appears nowhere else."""
         terms = self.design.terms
         users = [node for node in self.design.recipe.predictors if name in names_in(node)]
-        if len(users) > 1 or not isinstance(users[0], Name):
+        in_groups = {terms.variables[place] for each in terms.grouped for term in each.terms for place in term}
+        if len(users) != 1 or not isinstance(users[0], Name) or users[0] in in_groups:
             return None
         holding = [term for term, members in enumerate(terms.members) if users[0].text in members]
         is_alone = len(holding) == 1 and len(terms.members[holding[0]]) == 1

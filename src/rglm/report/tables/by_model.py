@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import os
 import re
 import reprlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import singledispatch
 from itertools import starmap
 from typing import Any
 
@@ -35,6 +37,22 @@ from rglm.report.tables.table import RegressionTable, check_text
 _FROM_GLANCE = {"R2": "r.squared", "R2 Adj.": "adj.r.squared", "AIC": "AIC", "BIC": "BIC", "Log.Lik.": "logLik"}
 _DECIMALS = {"Num.Obs.": 0, "R2": 3, "R2 Adj.": 3, "AIC": 1, "BIC": 1, "Log.Lik.": 3, "F": 3, "RMSE": 2}
 _OUTPUTS = ("default", "markdown", "html", "latex", "dataframe", "data.frame")
+
+
+@singledispatch
+def own_statistics(model: Model) -> dict[str, tuple[float, int]]:
+    """Rows that only one kind of model has, each with its number of decimals."""
+    return {}
+
+
+def _merged(statistics: Sequence[Mapping[str, tuple[float, int]]]) -> dict[str, int]:
+    """Their decimals. A row that earlier models lack comes straight after the one before it in its own."""
+    order: list[str] = []
+    for own in statistics:
+        for before, name in itertools.pairwise([None, *own]):
+            if name and name not in order:
+                order.insert(order.index(before) + 1 if before else 0, name)
+    return {name: next(own[name][1] for own in statistics if name in own) for name in order}
 
 
 @public
@@ -105,16 +123,21 @@ def modelsummary(
         c.estimates(own, conf_level if cells.has_intervals else None) for c, own in zip(columns, shown, strict=True)
     ]
     omitted = _pattern("gof_omit", gof_omit)
-    wanted = [name for name in (*_DECIMALS, "Std.Errors") if not (omitted and omitted.search(name))]
-    statistics = [column.statistics(wanted) for column in columns]
+    particular = [own_statistics(column.model) for column in columns]
+    decimals = _merged(particular) | _DECIMALS
+    wanted = [name for name in (*decimals, "Std.Errors") if not (omitted and omitted.search(name))]
+    statistics = [
+        column.statistics(wanted) | {name: value for name, (value, _) in own.items() if name in wanted}
+        for column, own in zip(columns, particular, strict=True)
+    ]
 
     body, by_label = [], [table.set_index("label").to_dict("index") for table in estimates]
     for label in dict.fromkeys(labels.values()):
         for name, template in cells.templates:
             body.append((label, name, [cells.text(template, own[label]) if label in own else "" for own in by_label]))
     footer = [
-        Row(name, [fixed(own[name], _DECIMALS[name]) if name in own else "" for own in statistics])
-        for name in _DECIMALS
+        Row(name, [fixed(own[name], decimals[name]) if name in own else "" for own in statistics])
+        for name in decimals
         if any(name in own for own in statistics)
     ]
     if "Std.Errors" in wanted and any(column.vcov is not None for column in columns):
@@ -184,7 +207,7 @@ class Column:
         """Those that this model has."""
         model, glance = self.model, overview(self.model)
         values = {"Num.Obs.": model.nobs} | {name: glance.get(key, math.nan) for name, key in _FROM_GLANCE.items()}
-        if "F" in wanted and not model.conventions.tests_by_profile:
+        if "F" in wanted and not (model.conventions.tests_by_profile or model.design.groupings):
             values["F"] = self._wald_f()
         if "RMSE" in wanted and isinstance(model, Residuals):
             squares = model.sum(lambda rows: np.sum(rows.response_residual[rows.block.prior_weights > 0] ** 2))
