@@ -31,6 +31,10 @@ def needed(name, fit, frame):
         design = rglm.svydesign("~1", weights="k", data=frame)
         valid = {"Boot": {"fit": fit, "R": 3}, "svyglm": {"formula": "size ~ x", "design": design}}
         return valid.get(name, {"ids": "~k", "data": frame})
+    if name in ("lmer", "glmer", "glmer_nb"):
+        return {"formula": "count ~ x + (1 | f)", "data": frame} | ({"family": poisson} if name == "glmer" else {})
+    if not hasattr(fit, name) and hasattr(rglm.Mixed, name):
+        values["fit"] = rglm.lmer("I(size + k) ~ x + (1 | k)", frame)
     parameters = inspect.signature(getattr(rglm, name)).parameters.values()
     wanted = [
         p.name for p in parameters if p.default is p.empty or (p.name == "data" and name.endswith(("lm", "nb", "aov")))

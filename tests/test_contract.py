@@ -31,6 +31,10 @@ KINDS = {
     "lm_aliased": lambda d: lm("size ~ x + I(2 * x) + g + offset(z)", d.assign(x=d.x.where(d.index % 9 > 0))),
     "aov": lambda d: rglm.aov("size ~ g + x", d),
     "survey": lambda d: rglm.svyglm("y ~ x + g", rglm.svydesign(d.index // 4, weights="k", data=d), family=binomial),
+    "lmer": lambda d: rglm.lmer("I(size + id %% 5 * x) ~ x + g + (x | id)", d),
+    "lmer_aliased": lambda d: rglm.lmer("size ~ x + I(2 * x) + g + (1 | id)", d, REML=False, weights="k"),
+    "glmer": lambda d: rglm.glmer("I(y | id == 1) ~ x + g + (1 | id)", d, binomial, nAGQ=5),
+    "glmer_nb": lambda d: rglm.glmer_nb("I(count * k) ~ x + g + (1 | id)", d),
     "ill_conditioned": lambda d: glm("y ~ x + I(x + 1e-7 * z^2) + g", binomial, d),
 }
 ARGUMENTS = {
@@ -51,7 +55,13 @@ FUNCTIONS = [name for name in rglm.__all__ if inspect.isfunction(getattr(rglm.GL
 BINARY_ONLY = {"hoslem_test", "roc", "confusion_matrix", "plot_roc", "auc", "ci_auc", "confusionMatrix"}
 BY_SIMULATION = {"simulate", "simulateResiduals", "testDispersion", "testUniformity", "testZeroInflation"}
 BY_LIKELIHOOD = {"dredge", "add1", "step", "lrtest", "vcovHC", "vcovCL"}
+BY_ROWS = {"Boot", "covratio", "dfbeta", "dfbetas", "influence_measures", "information", "goodness_of_fit", "pseudo_r2"}
+MIXED = BY_ROWS | {"vcovHC", "vcovCL"}
 REFUSED = {
+    "lmer": BINARY_ONLY | MIXED,
+    "lmer_aliased": BINARY_ONLY | MIXED | {"vif"},
+    "glmer": MIXED,
+    "glmer_nb": BINARY_ONLY | MIXED,
     "weights": set(),
     "offset": BINARY_ONLY,
     "aliased": {"vif"},
@@ -90,6 +100,11 @@ WITHOUT_ROWS |= {
     "emtrends",
     "deltaMethod",
 }
+
+
+@pytest.fixture
+def frame(frame):
+    return frame.assign(id=frame.index % 12)
 
 
 @pytest.fixture(autouse=True)
@@ -131,8 +146,8 @@ def test_a_saved_model_answers_alike_or_says_that_it_has_no_rows(kind, frame, tm
             assert name.startswith(("plot", "em", "allEffects") if kind == "wholly_separated" else "plot") or str(
                 result
             ) == str(getattr(fit, name)(*ARGUMENTS.get(name, []))), name
-    needs_profile = {"lincom", "interpret"} if kind == "firth" else set()
-    assert WITHOUT_ROWS & set(FUNCTIONS) - REFUSED.get(kind, set()) - needs_profile <= answered
+    needs_refit = {"lincom", "interpret"} if kind == "firth" else {"extractAIC"} if kind == "lmer" else set()
+    assert WITHOUT_ROWS & set(FUNCTIONS) - REFUSED.get(kind, set()) - needs_refit <= answered
     for options in ({"type": "response", "interval": "confidence"}, {"type": "terms"}):
         mine, theirs = (each.predict(frame, se_fit=True, **options) for each in (loaded, fit))
         np.testing.assert_allclose([mine.fit], [theirs.fit], rtol=1e-12, atol=1e-14)
@@ -144,21 +159,23 @@ def test_a_saved_model_answers_alike_or_says_that_it_has_no_rows(kind, frame, tm
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "aov"])
 def test_readers_agree_with_each_other(kind, frame):
     fit = KINDS[kind](frame)
-    estimates, limits = fit.coef(), fit.confint()
+    estimates, is_mixed = fit.coefficients, isinstance(fit, rglm.Mixed)
+    limits, errors = fit.confint(list(estimates.index)), fit.tidy()["std.error"][: len(estimates)]
     is_finite = np.isfinite(estimates)
     # The linear predictor's rounding grows with the condition of the columns that were kept.
     condition = np.linalg.cond(fit.model_matrix().loc[:, ~fit.summary().aliased])
     rounding = 100 * np.finfo(float).eps * condition * max(fit.deviance, 1)
-    assert np.nansum(fit.residuals("deviance") ** 2) == pytest.approx(fit.deviance, abs=rounding)
+    if not kind.startswith("lmer"):
+        assert np.nansum(fit.residuals("deviance") ** 2) == pytest.approx(fit.deviance, abs=rounding)
     assert ((limits.iloc[:, 0] <= estimates) & (estimates <= limits.iloc[:, 1]))[estimates.notna()].all()
-    assert fit.tidy()["std.error"].notna().tolist() == is_finite.tolist()
-    np.testing.assert_allclose(fit.tidy()["std.error"] ** 2, np.diag(fit.vcov()))
+    assert errors.notna().tolist() == is_finite.tolist()
+    np.testing.assert_allclose(errors**2, np.diag(fit.vcov()))
     rows = fit.fitted_values.index
     np.testing.assert_allclose(fit.predict(frame.loc[rows], "response"), fit.fitted_values, atol=rounding)
     pd.testing.assert_series_equal(fit.augment()[".resid"], fit.residuals(), check_names=False)
-    if "separated" not in kind:
+    if "separated" not in kind and not is_mixed:
         assert fit.hatvalues().sum() == pytest.approx(fit.rank)
-    if "separated" not in kind and kind not in ("firth", "survey"):
+    if "separated" not in kind and kind not in ("firth", "survey") and not is_mixed:
         assert np.nan_to_num(fit.logLik(at=estimates)) == pytest.approx(np.nan_to_num(fit.logLik()))
 
 

@@ -27,6 +27,8 @@ def test_example(name, births, logit, root, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = PUBLIC | {"births": births, "fit": logit, "line": rglm.lm("bwt ~ lwt + smoke", births)}
     names["counts"] = rglm.glm("ftv ~ age", rglm.poisson, births)
+    if "(mixed" in PUBLIC[name].__doc__:
+        names["mixed"] = rglm.lmer("bwt ~ smoke + (1 | race)", births)
     example = doctest.DocTestParser().get_doctest(PUBLIC[name].__doc__, names, name, None, 0)
     with np.printoptions(legacy="1.25"):  # plain numbers
         assert not doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(example).failed

@@ -61,6 +61,7 @@ from rglm.inference.effects.marginal import (
 )
 from rglm.inference.effects.means import contrast, emmeans, emtrends, pairs, regrid
 from rglm.inference.fields import coef, deviance, df_residual, fitted, information, nobs, residuals, sigma, weights
+from rglm.inference.fields import fixef
 from rglm.inference.frames import model_frame, model_matrix
 from rglm.inference.goodness import goodness_of_fit, pseudo_r2
 from rglm.inference.goodness import r2
@@ -90,6 +91,11 @@ from rglm.models.glm.result import GLM
 from rglm.models.lm.aov import AOV, aov
 from rglm.models.lm.fitting import LM, lm
 from rglm.models.lm.tukey import TukeyHSD
+from rglm.models.mixed.by_group import plot_ranef, ranef
+from rglm.models.mixed.components import VarCorr, icc, isSingular
+from rglm.models.mixed.fitting import glmer, glmer_nb, lmer
+from rglm.models.mixed.result import Mixed
+from rglm.models.mixed.tables import ranova
 from rglm.models.storing import load_model, save_model
 from rglm.models.survey.design import svydesign
 from rglm.models.survey.fitting import svyglm
@@ -145,11 +151,13 @@ __all__ = [
     "LimitError",
     "Link",
     "MissingExtraError",
+    "Mixed",
     "RegressionTable",
     "RglmError",
     "RglmWarning",
     "SeparationWarning",
     "TukeyHSD",
+    "VarCorr",
     "add1",
     "allEffects",
     "anova",
@@ -196,24 +204,30 @@ __all__ = [
     "factor",
     "fitted",
     "fitted_values",
+    "fixef",
     "gaussian",
     "get_models",
     "glance",
     "glm",
     "glm_control",
     "glm_nb",
+    "glmer",
+    "glmer_nb",
     "goodness_of_fit",
     "hatvalues",
     "hoslem_test",
+    "icc",
     "influence_measures",
     "information",
     "interpret",
     "inverse_gaussian",
+    "isSingular",
     "kable",
     "levels",
     "lift",
     "lincom",
     "lm",
+    "lmer",
     "load_model",
     "logLik",
     "lrtest",
@@ -235,6 +249,7 @@ __all__ = [
     "plot_coefficients",
     "plot_effect",
     "plot_lift",
+    "plot_ranef",
     "plot_roc",
     "pnorm",
     "poisson",
@@ -252,6 +267,8 @@ __all__ = [
     "quasibinomial",
     "quasipoisson",
     "r2",
+    "ranef",
+    "ranova",
     "read_table",
     "regression_table",
     "regrid",

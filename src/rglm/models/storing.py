@@ -24,6 +24,9 @@ from rglm.models.glm.result import GLM
 from rglm.models.lm.aov import AOV, VarianceModel, aov
 from rglm.models.lm.fitting import LM, lm
 from rglm.models.lm.model import LinearModel
+from rglm.models.mixed.fitting import glmer, glmer_nb, lmer
+from rglm.models.mixed.model import GeneralisedMixedModel, LinearMixedModel, NegativeBinomialMixedModel
+from rglm.models.mixed.result import Mixed
 from rglm.models.survey.fitting import svyglm
 from rglm.models.survey.model import SurveyModel
 from rglm.models.verbs import Fitted
@@ -42,7 +45,11 @@ KINDS = {
     "lm": Kind(LinearModel, LM, lm),
     "aov": Kind(VarianceModel, AOV, aov),
     "svyglm": Kind(SurveyModel, GLM, svyglm),
+    "lmer": Kind(LinearMixedModel, Mixed, lmer),
+    "glmer": Kind(GeneralisedMixedModel, Mixed, glmer),
+    "glmer_nb": Kind(NegativeBinomialMixedModel, Mixed, glmer_nb),
 }
+_OPTIONS = ("control", "method", "subset", "REML", "nAGQ")
 
 
 @public
@@ -113,7 +120,7 @@ def _restored(record: dict[str, Any]) -> Fitted:
         family=family_from_record(record["family"]),
         coefficients=Coefficients.from_record(record["coefficients"], design.names, design.layout),
         fitter=kind.fitter,
-        options={name: value for name, value in record["options"].items() if name in ("control", "method", "subset")},
+        options={name: value for name, value in record["options"].items() if name in _OPTIONS},
         **statistics,
     )
     # A misshapen statistic must show now, and not at some later use.

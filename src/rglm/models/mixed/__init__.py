@@ -1,0 +1,1 @@
+"""`lmer`, `glmer` and `glmer_nb`, with what lme4 and lmerTest report of them."""
