@@ -4,6 +4,7 @@ nav:
   - A first model: index.md
   - Porting from R: porting.md
   - Linear models: linear.md
+  - Grouped data: grouped.md
   - Effects: effects.md
   - Tables: tables.md
   - Choosing a model: choosing.md

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 from measure import HAS_R, afresh, best_time, in_r
+from mixed import MIXED
 from run import in_own_process
 from tabulate import tabulate
 from workloads import Workload
@@ -67,6 +68,7 @@ CASES = {
     "avg_slopes": Case(Workload(200_000, 8, (4,)), SLOPES, SLOPES_IN_R),
     "avg_slopes_small": Case(Workload(500, 3, (4,)), SLOPES, SLOPES_IN_R),
 }
+CASES |= {name: Case(work, work.contenders(), work.in_r()) for name, work in MIXED.items()}
 
 
 def measure(name: str, contender: str):

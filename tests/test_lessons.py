@@ -23,6 +23,7 @@ FIGURES = {
     "sleep": ["446 rows used", "| term", "in the odds of Sleep7 = 1", ".std.resid", "observed"],
     "model_building": ["Single term deletions", "Analysis of Deviance Table", "Hosmer and Lemeshow", "Area under"],
     "paper": ["Crude", "3.62", "Risk difference", "(DeLong)"],
+    "grouped": ["1.2382", "1.5501", "Adjusted ICC: 0.589", "42.139", "sd_Days|Subject", "stranger"],
     "rates": ["rate of incidents", "Pearson", "z test of coefficients", "Theta:"],
 }
 

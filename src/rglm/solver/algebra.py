@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy.linalg import lapack
@@ -70,3 +70,12 @@ def inverse_of(root: Array) -> Array:
     """R^-1, which is a root of the covariance matrix."""
     inverse, singular = lapack.dtrtri(root)
     return np.full_like(root, np.nan) if singular else inverse
+
+
+def block_diagonal(blocks: Sequence[Array]) -> Array:
+    """Of square blocks. SciPy's takes a hundred times as long over small ones."""
+    whole, first = np.zeros([sum(map(len, blocks))] * 2), 0
+    for block in blocks:
+        whole[first : first + len(block), first : first + len(block)] = block
+        first += len(block)
+    return whole

@@ -21,7 +21,7 @@ from rglm.families.working import limit_side
 from rglm.model.coefficients import Coefficients
 from rglm.model.fit import statistic
 from rglm.model.observations import Observations
-from rglm.model.protocols import Refitting, Residuals, Submodel
+from rglm.model.protocols import Profile, Refitting, Residuals, Submodel
 from rglm.model.rows import RowValues
 from rglm.models.mixed.model import (
     GeneralisedMixedModel,
@@ -30,6 +30,7 @@ from rglm.models.mixed.model import (
     NegativeBinomialMixedModel,
 )
 from rglm.remembered import remembered
+from rglm.solver.mixed.intervals import Profiles
 from rglm.solver.mixed.solve import Estimate, Method, Problem
 from rglm.solver.mixed.structure import block_members
 from rglm.solver.mixed.variances import RandomTerm
@@ -60,6 +61,17 @@ class MixedFit(Residuals, Refitting, MixedModel):
 
     def solve(self, rows: Source, layout: Layout) -> Solution:
         return self.problem(rows, layout).estimate(with_errors=False).solution
+
+    @remembered
+    def profiles(self) -> Profiles:
+        return Profiles(self.problem(self.observations.counted, self.design.layout))
+
+    def profile(self, function: Array) -> Profile:
+        if self.coefficients.is_separated:
+            return super().profile(function)
+        each = self.coefficients.combine(function[None], lenient=True)
+        rise = self.profiles.of_coefficient(self.design.layout.stored_rows(function[None])[0])
+        return Profile(rise, each.estimates.item(), each.errors.item)
 
     def refit(self, observations: Observations, start: Array | None = None) -> Self:
         return self.of(observations, self.family, self.fitter, self.options)

@@ -23,7 +23,6 @@ from rglm.models.mixed.fit import MixedFit
 from rglm.models.mixed.model import MixedModel
 from rglm.printing.numbers import percent_labels
 from rglm.progress import progress
-from rglm.solver.mixed.intervals import Profiles
 from rglm.threads import numerics
 
 
@@ -67,14 +66,14 @@ def limits_of_variances(model: MixedModel, level: float, chosen: Iterable[int]) 
     fit, wanted = fit_of(model, "A profile interval", MixedFit, "method='Wald'"), list(chosen)
     limits, labels = np.full((len(wanted), 2), np.nan), [_name(0, row, False) for row in components(model)]
     with numerics(), progress("confint", len(wanted)) as task:
-        profiles = Profiles(fit.problem(fit.observations.counted, fit.design.layout), critical_value(level))
-        each: list[Callable[[], list[float]]] = []
+        profiles = fit.by_likelihood().profiles
+        each: list[Callable[[float], list[float]]] = []
         for term, width in ((term, fit.design.groupings[term].width) for term in fit.ordered_terms):
             each += [partial(profiles.of_deviation, term, j) for j in range(width)]
             each += [partial(profiles.of_correlation, term, *pair) for pair in itertools.combinations(range(width), 2)]
         for row, place in enumerate(wanted):
             try:
-                limits[row] = [*each, profiles.of_residual][place]()
+                limits[row] = [*each, profiles.of_residual][place](critical_value(level))
             except ConvergenceError as error:
                 warn(f"The profile of '{labels[place]}' failed, so its limits are NaN. {error}")
             task.advance()

@@ -75,6 +75,8 @@ class Border:
     def sampled(self, matrix: Any, other: Array) -> Array:
         """M times another matrix, where M itself has entries."""
         rows, columns, pointers = self._indices
+        if not sparse.issparse(matrix):
+            return (matrix @ other)[rows, columns].reshape(self.factor.width, -1)
 
         def of_run(run: slice) -> Array:
             own = slice(pointers[run.start], pointers[run.stop])
@@ -87,11 +89,11 @@ class Border:
         return len(self.groups) > _DENSE_SHARE * self.factor.count * self.size
 
     def _rows(self, matrix: Any, run: slice) -> Any:
-        return matrix[run].toarray() if self._is_dense and sparse.issparse(matrix) else matrix[run]
+        return matrix[run].toarray() if self._is_dense else matrix[run]
 
     def _runs(self, is_bounded: bool = True) -> Iterator[slice]:
         """Of about equal numbers of entries, so that two threads finish together."""
         pointers, rows = self._indices[2], self.factor.size
-        halves = [int(np.searchsorted(pointers, pointers[-1] // 2))] * (rows * self.size > _SMALL)
-        ends = sorted({*range(0, rows, _RUN_ENTRIES // self.size if is_bounded else rows), *halves, rows})
+        half = int(np.searchsorted(pointers, pointers[-1] // 2))
+        ends = sorted({*range(0, rows, _RUN_ENTRIES // self.size if is_bounded else rows), half, rows})
         return map(slice, ends, ends[1:])

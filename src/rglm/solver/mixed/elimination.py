@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import block_diag, lapack
+from scipy.linalg import lapack
 
 from rglm.arrays import Array
 from rglm.remembered import remembered
-from rglm.solver.algebra import cholesky, solve_with
+from rglm.solver.algebra import block_diagonal, cholesky, solve_with
 from rglm.solver.mixed.border import Border
 from rglm.solver.mixed.structure import Pair, Pairs, Structure, joined, times_each
 
@@ -137,7 +137,7 @@ class Elimination:
 
 def _congruent(structure: Structure, matrices: Sequence[Array], pairs: Pairs) -> Pairs:
     """A S A', where A is block diagonal."""
-    by_part = [block_diag(*matrices[: len(structure.chain)]) if structure.parents else matrices[0], *matrices[1:]]
+    by_part = [block_diagonal(matrices[: len(structure.chain)]) if structure.parents else matrices[0], *matrices[1:]]
     return [
         times_each(by_part[right], times_each(by_part[left], each.reshape(len(each), -1)).reshape(each.shape))
         for (left, right, _), each in zip(structure.pairs, pairs, strict=True)

@@ -12,11 +12,13 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 
 import numpy as np
-from scipy.linalg import block_diag, lapack
+from scipy.linalg import lapack
 
 from rglm.arrays import Array
+from rglm.solver.algebra import block_diagonal
 
 _MOST_SPLITS, _CLOSE_ENOUGH = 500, 1e-3  # for a step to a bound, whose errors the next step corrects
+_OVERSHOOT = 1.4
 _NOTHING = 1e-9  # as a share of the variance of the error in one group's effect
 
 
@@ -63,11 +65,13 @@ class Space:
     def nearest(self, point: Array) -> Array:
         """The point itself, if it is within the bounds."""
         result = point
-        for matrix, span in zip(self.matrices(point), self.spans, strict=True):
-            values, vectors = spectrum(matrix)
-            if not values[0]:
+        for width, span in zip(self.widths, self.spans, strict=True):
+            if width == 1 and point[span.start] >= 0:
+                continue
+            values, vectors, _ = lapack.dsyev((symmetric_basis(width) @ point[span]).reshape(width, width))
+            if values[0] < 0:
                 result = result.copy()
-                result[span] = ((vectors * values) @ vectors.T).ravel() @ symmetric_basis(len(matrix))
+                result[span] = np.dot(vectors * np.maximum(values, 0), vectors.T).ravel() @ symmetric_basis(width)
         return result
 
     def step(self, point: Array, unit: float, gram: Array, score: Array, newton: Array) -> Array:
@@ -79,7 +83,7 @@ class Space:
         damping = np.where(np.arange(self.size) < self.bounded, 1, 1e-6)
         inverse, step, pull = np.linalg.inv(gram + np.diag(damping)), 0 * score, score * (damping == 1)
         for _ in range(_MOST_SPLITS):
-            free = inverse @ (score + damping * (step - pull))
+            free = step + _OVERSHOOT * (inverse @ (score + damping * (step - pull)) - step)
             last, step = step, self.nearest(origin + free + pull) - origin
             pull = pull + free - step
             if np.abs(free - step).max() + np.abs(step - last).max() <= _CLOSE_ENOUGH * np.abs(step).max() + 1e-10:
@@ -92,9 +96,9 @@ class Space:
         for matrix, span in zip(self.matrices(point), self.spans, strict=True):
             (values, vectors), basis = spectrum(matrix), symmetric_basis(len(matrix))
             root = vectors * np.sqrt(values + unit)
-            block = basis.T @ np.kron(root, root) @ basis
+            block = basis.T @ (root[:, None, :, None] * root[:, None]).reshape(len(basis), -1) @ basis
             blocks.append(block / np.sqrt(np.exp(np.log(np.diag(block.T @ gram[span, span] @ block)).mean())))
-        return block_diag(*blocks, np.diag(gram.diagonal()[self.bounded :] ** -0.5))
+        return block_diagonal([*blocks, np.diag(gram.diagonal()[self.bounded :] ** -0.5)])
 
     def roots(self, point: Array, unit: float) -> list[Array]:
         """With orthogonal columns, the longest first. A direction whose variance is lost in rounding has none."""

@@ -14,7 +14,7 @@ from rglm.solver.irls import Descent, Run, iterate
 from rglm.solver.mixed.parameters import Chart, Space
 
 NEGLIGIBLE = 1e-11  # as a fall in deviance: about three millionths of a standard error
-_MOST_STEPS, _MOST_SECANTS = 300, 30
+_MOST_STEPS, _MOST_SECANTS = 300, 8
 _FLATTEST = 1e-9  # an eigenvalue of the curvature, scaled to a unit diagonal
 _NUDGE = 1e-5  # for the slope of an exact gradient
 

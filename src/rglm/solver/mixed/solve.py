@@ -35,11 +35,11 @@ from rglm.solver.solve import solve
 from rglm.solver.totals import Totals
 
 # A variance of this many times the residual one leaves too few digits in the residual sum of squares.
-_EXACT = 1e11
+_EXACT, _VAST = 1e11, 1e7
 _FEW_GROUPS = 200  # with fewer, the likelihood may have several maxima
 _MANY_ROWS, _MANY_PARAMETERS = 10_000, 20
 _LARGE_GROUP = 30  # rows. Errors at known variances are too small by up to about one part in this many
-_OTHER_STARTS = (0.0, 30.0, 1000.0)
+_OTHER_STARTS, _ROUGH = (0.0, 100.0), 1e-3
 
 
 class Method(NamedTuple):
@@ -100,10 +100,15 @@ class Problem:
     def is_linear(self) -> bool:
         return self.family.is_least_squares
 
+    @property
+    def stored_axes(self) -> Array:
+        """The same axes, for the model's own columns."""
+        return self.plain.covariance_root * math.sqrt(_dispersion(self.plain, self.family, self.totals))
+
     def best(self) -> tuple[Any, Trial, int]:
         """The criterion, its minimum, and the steps that it took."""
         if self.is_linear:
-            return self._lowest(self._linear_criterion(), np.zeros(0))
+            return self._lowest(self.linear_criterion(), np.zeros(0))
         zeros, shapes = np.zeros(self.axes.shape[1]), Shapes(self.source, self.family)
         if self.family.dispersion is None:
             start = math.log(_dispersion(self.plain, self.family, self.totals))
@@ -121,14 +126,14 @@ class Problem:
         run = minimise(criterion, min(trials, key=lambda trial: trial.objective), self.variances.fewest_groups)
         if run.point.objective >= limit - 1e-7 or run.point.beta[-1] > math.log(largest):
             return found
-        return criterion, self._converged(run), found[2] + run.iterations
+        return criterion, self.converged(run), found[2] + run.iterations
 
     def without_effects(self) -> float:
         """Columns of zeros have no effect, whatever their variance."""
         source = self.source.map(lambda block: replace(block, slopes=0 * block.slopes))
         return replace(self, source=source).estimate(with_errors=False).solution.deviance
 
-    def _linear_criterion(self) -> LinearCriterion:
+    def linear_criterion(self) -> LinearCriterion:
         root = self.plain.covariance_root[~self.plain.aliased]
         restriction = -2 * np.linalg.slogdet(root)[1] if self.method.is_restricted else None
         return LinearCriterion.of(self.source, self.variances, self.axes, self.totals.rows, restriction)
@@ -150,10 +155,11 @@ class Problem:
         run = minimise(criterion, started(1, None), groups)
         if not run.converged or (groups < _FEW_GROUPS and self._may_be_local(run.point)):
             for size in _OTHER_STARTS:
-                other = minimise(criterion, started(size, run.point if run.converged else None), groups)
-                if other.converged and (not run.converged or other.point.objective < run.point.objective - 1e-7):
-                    run = other
-        return criterion, self._converged(run), run.iterations
+                other = minimise(criterion, started(size, run.point if run.converged else None), groups, _ROUGH)
+                if not run.converged or other.point.objective < run.point.objective - 1e-7:
+                    other = minimise(criterion, other.point, groups)
+                    run = other if other.converged and self._largest(other.point) < _VAST else run
+        return criterion, self.converged(run), run.iterations
 
     def _may_be_local(self, best: Trial) -> bool:
         """Where a variance is known to within half of itself, the likelihood is too peaked to have another peak."""
@@ -166,11 +172,14 @@ class Problem:
                 return True
         return False
 
-    def _converged(self, run: Any) -> Trial:
+    def _largest(self, trial: Trial) -> float:
+        return float(np.abs(trial.beta[: self.variances.space.size]).max() / trial.unit)
+
+    def converged(self, run: Any) -> Trial:
         best: Trial = run.point
-        largest = np.abs(best.beta[: self.variances.space.size]).max() / best.unit
+        largest = self._largest(best)
         if self.is_linear and (
-            not np.isfinite(best.objective) or largest > _EXACT or (not run.converged and largest > 1e7)
+            not np.isfinite(best.objective) or largest > _EXACT or (not run.converged and largest > _VAST)
         ):
             raise DataError(
                 "The fixed and random effects fit every row exactly, so there is no residual variance. If the "
@@ -188,7 +197,7 @@ class Problem:
         """Without errors, the covariance takes the variances as known."""
         criterion, best, steps = self.best()
         fit, plain = best.fit, self.plain
-        axes = plain.covariance_root * math.sqrt(_dispersion(plain, self.family, self.totals))
+        axes = self.stored_axes
         if self.is_linear:
             dispersion, root, constant = fit.variance, fit.root, 0.0
         else:
