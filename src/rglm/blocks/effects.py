@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
 
 import numpy as np
 
 from rglm.arrays import Array
 from rglm.blocks.block import Block
+from rglm.errors import ArgumentError
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,13 +38,48 @@ class GroupEffects:
         return self
 
     def to_record(self) -> dict[str, Any]:
-        return {"kind": "absorbed", "values": list(self.values), "intercepts": list(self.intercepts)}
+        return {"values": list(self.values), "intercepts": list(self.intercepts)}
 
     @property
     def shapes(self) -> list[tuple[int, bool]]:
         return [
             (len(values), has_intercept) for values, has_intercept in zip(self.values, self.intercepts, strict=True)
         ]
+
+
+@dataclass(frozen=True, eq=False)
+class AbsorbedEffects(GroupEffects):
+    """With a generic direction, of the coefficients and the effects, in which no fitted row moves."""
+
+    free_columns: Array
+    free_effects: tuple[Array, ...]
+    NOTICED: ClassVar[float] = 4  # a move along it that is more than rounding
+
+    @staticmethod
+    def of(values: Sequence[Array], free_columns: Array, free_effects: Sequence[Array]) -> AbsorbedEffects:
+        rows = tuple(each.reshape(1, -1) for each in values)
+        return AbsorbedEffects(rows, (True,) * len(values), free_columns, tuple(free_effects))
+
+    def cannot_estimate(self, block: Block) -> Array:
+        """Which rows join groups that the fit did not connect, or depend on an aliased column."""
+        if not (self.free_columns.any() or any(each.any() for each in self.free_effects)):
+            return np.zeros(len(block), bool)
+        free = replace(self, values=tuple(each[None] for each in self.free_effects))
+        return np.abs(block.times(self.free_columns) + free.eta(block)) > self.NOTICED
+
+    def variance_of_eta(self, block: Block, left: Array, right: Array, dispersion: float) -> Array:
+        raise needs_errors_of_effects("The error of a prediction", "predict without se_fit, or avg_predictions")
+
+    def to_record(self) -> dict[str, Any]:
+        free = {"free_columns": self.free_columns, "free_effects": list(self.free_effects)}
+        return {"kind": "absorbed"} | super().to_record() | free
+
+
+def needs_errors_of_effects(what: str, instead: str) -> ArgumentError:
+    return ArgumentError(
+        f"{what} depends on the errors of the absorbed effects, which the fit does not keep. Use {instead}. With few "
+        "groups, lm or glm with factor(g) gives everything."
+    )
 
 
 def term_columns(block: Block, shapes: Sequence[tuple[int, bool]]) -> list[Array]:

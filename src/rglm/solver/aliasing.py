@@ -34,13 +34,13 @@ class NullSpace:
     noise: Array  # for each direction, the most that rounding could make of a row's product with it
 
     @cached_property
-    def _blend(self) -> Array:
+    def blend(self) -> Array:
         """One generic direction tests a row against all of them at once."""
         return self.directions @ (np.random.default_rng(0).uniform(1, 2, len(self.noise)) / self.noise)
 
     def moves_rows(self, block: Block) -> Array:
         """Which rows the data cannot estimate."""
-        return np.abs(block.times(self._blend)) > 2 * np.sqrt(len(self.noise))
+        return np.abs(block.times(self.blend)) > 2 * np.sqrt(len(self.noise))
 
     def loadings(self, functions: Array) -> Array:
         """How linear functions of beta move along each direction, with rounding set to zero."""
@@ -103,13 +103,16 @@ def is_plainly_sound(layout: Layout, gram: Array, root: Array | None) -> bool:
     return bool((root.diagonal() > 100 * R_TOLERANCE * _uncentred_lengths(layout, gram)).all())
 
 
-def find_basis(source: Source) -> Basis:
-    """Go from left to right, as R does, and drop each column that the earlier ones reproduce."""
+def find_basis(source: Source, whole: Array | None = None) -> Basis:
+    """Go from left to right, as R does, and drop each column that the earlier ones reproduce.
+
+    If something was already taken out of the columns, `whole` has their lengths before that.
+    """
     products = source.reduce(lambda block: block.products(block.prior_weights, block.y))
     layout, gram = products.layout, products.gram()
     if not np.isfinite(gram).all():
         raise DataError("Products of the columns overflow. Rescale those with very large values.")
-    lengths = _Lengths(np.sqrt(gram.diagonal()), _uncentred_lengths(layout, gram))
+    lengths = _Lengths(np.sqrt(gram.diagonal()), _uncentred_lengths(layout, gram) if whole is None else whole)
     kept, directions, residuals, root = _by_cholesky(source, gram, lengths) or _by_qr(source, lengths)
     dropped = np.setdiff1d(np.arange(layout.width), kept)
     if not len(dropped):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from rglm.arrays import Array
-from rglm.blocks.effects import GroupEffects
+from rglm.blocks.effects import AbsorbedEffects, GroupEffects
 from rglm.blocks.layout import Layout
 from rglm.solver.aliasing import NullSpace
 from rglm.solver.existence.divergence import Divergence
@@ -56,14 +56,16 @@ def solution_from_record(record: dict[str, Any], layout: Layout) -> Solution:
         divergence=divergence,
         is_ill_conditioned=bool(record["is_ill_conditioned"]),
         is_unresolved=bool(record["is_nearly_separated"]),
-        effects=_effects_from_record(record["group_effects"]) if "group_effects" in record else None,
+        effects=_effects_from_record(record["group_effects"], width) if "group_effects" in record else None,
     )
 
 
-def _effects_from_record(record: dict[str, Any]) -> GroupEffects:
+def _effects_from_record(record: dict[str, Any], width: int) -> GroupEffects:
     values = tuple(np.asarray(each, float) for each in record["values"])
-    effects = GroupEffects(values, tuple(map(bool, record["intercepts"])))
-    return RandomEffects.from_record(effects, record) if record["kind"] == "random" else effects
+    if record["kind"] == "random":
+        return RandomEffects.from_record(GroupEffects(values, tuple(map(bool, record["intercepts"]))), record)
+    free = [_shaped(own, each.size) for own, each in zip(record["free_effects"], values, strict=True)]
+    return AbsorbedEffects.of(values, _shaped(record["free_columns"], width), free)
 
 
 def _null_to_record(null: NullSpace) -> dict[str, Any]:

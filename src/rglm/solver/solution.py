@@ -8,7 +8,7 @@ import numpy as np
 
 from rglm.arrays import Array
 from rglm.blocks.block import Block
-from rglm.blocks.effects import GroupEffects
+from rglm.blocks.effects import AbsorbedEffects, GroupEffects
 from rglm.blocks.layout import Layout
 from rglm.families.family import Family
 from rglm.solver.aliasing import NullSpace
@@ -66,9 +66,18 @@ class Solution:
     def eta_of_new(self, block: Block) -> Array:
         """The linear predictor for rows that took no part in the fit. It is NaN where an aliased column matters."""
         eta = self._eta(block)
-        if self.null:
-            eta[self.null.moves_rows(block)] = np.nan
+        if self.null or self.effects:
+            eta[self.cannot_estimate(block)] = np.nan
         return eta
+
+    def cannot_estimate(self, block: Block) -> Array:
+        if isinstance(self.effects, AbsorbedEffects) and block.members is not None:
+            return self.effects.cannot_estimate(block)
+        if isinstance(self.effects, AbsorbedEffects):  # the rows are then slopes, which no effect enters
+            nulls = [null for null in (self.null, self.divergence.null if self.divergence else None) if null]
+            loadings = [null.loadings(block.project(np.eye(self.layout.width)).T) for null in nulls]
+            return np.count_nonzero(np.hstack([np.zeros((len(block), 0)), *loadings]), axis=1) > 0
+        return self.null.moves_rows(block) if self.null else np.zeros(len(block), bool)
 
     def eta_of_fitted(self, block: Block) -> Array:
         eta = self._eta(block)
@@ -95,8 +104,8 @@ class Solution:
 
     def diverges(self, block: Block) -> Array:
         """Which rows' linear predictors have no finite estimate."""
-        if self.divergence is None:
-            return np.zeros(len(block), bool)
+        if self.divergence is None or (isinstance(self.effects, AbsorbedEffects) and block.members is not None):
+            return np.zeros(len(block), bool)  # with absorbed effects, those rows were left out and have no estimate
         return self.divergence.null.moves_rows(block) | (self.divergence.push.sides(block) != 0)
 
     def mean(self, family: Family, eta: Array) -> Array:
