@@ -19,9 +19,9 @@ from rglm.design.terms import terms_of
 from rglm.errors import ArgumentError, DataError
 from rglm.rlang.formulaic_hooks import is_formulaic
 from rglm.rlang.long_integers import is_long
-from rglm.rlang.parser import formula_text
+from rglm.rlang.parser import formula_text, parse_formula
 from rglm.rlang.state import State
-from rglm.rlang.syntax import Name, Node
+from rglm.rlang.syntax import Infix, Literal, Name, Node, exact_text
 from rglm.rlang.values import Factor, Time, Vector, missing_in, numbers, vector
 
 
@@ -40,15 +40,10 @@ class Clusters:
         is_list = isinstance(given, list | tuple) and 0 < len(given) < 6
         if isinstance(given, str) or (is_list and all(isinstance(item, str) and item in table for item in given)):
             if isinstance(given, str) and given not in table:
-                terms = terms_of(given if "~" in given else "~" + given, ())
-                if any(len(term) > 1 for term in terms.terms):
-                    raise ArgumentError(
-                        f"The clusters {given} are ambiguous. Write a + b for two ways, or interaction(a, b) for cells."
-                    )
-                nodes = terms.variables
+                nodes = _ways_in(given if "~" in given else "~" + given)
             else:
                 nodes = tuple(map(Name, [given] if isinstance(given, str) else given))
-            bindings, table = bind(nodes, table, user_names(), Bindings())
+            bindings, table = bind(Clusters(nodes).parts, table, user_names(), Bindings())
             return Clusters(nodes, bindings, table.extras)
         if is_partitioned or not hasattr(given, "__len__"):
             raise ArgumentError("cluster must be a column's name or, for data in memory, one value for each row.")
@@ -61,15 +56,24 @@ class Clusters:
         return len(self.nodes or self.values)
 
     @property
+    def parts(self) -> list[Node]:
+        return [part for node in self.nodes for part in _crossed(node)]
+
+    @property
+    def text(self) -> str:
+        return "~ " + " + ".join(map(exact_text, self.nodes)) if self.nodes else ""
+
+    @property
     def columns(self) -> frozenset[str]:
         return self.bindings.columns if self.bindings else frozenset()
 
     def keys(self, rows: Rows) -> list[Array]:
         if self.bindings:
-            values = Scope(rows.table.with_extras(self.extras), self.bindings, State()).variables(self.nodes)
-            return [
-                _keys(vector(value), rows.kept, rows, node.text) for value, node in zip(values, self.nodes, strict=True)
-            ]
+            values = Scope(rows.table.with_extras(self.extras), self.bindings, State()).variables(self.parts)
+            pairs = zip(values, self.parts, strict=True)
+            keys = {part.text: _keys(vector(value), rows.kept, rows, part.text) for value, part in pairs}
+            by_way = [[keys[part.text] for part in _crossed(node)] for node in self.nodes]
+            return [self.crossed(own, range(len(own))) for own in by_way]
         return [_keys_of_values(given, rows) for given in self.values]
 
     @staticmethod
@@ -78,6 +82,29 @@ class Clusters:
         for place in way[1:]:
             crossed = pd.util.hash_array(crossed) * np.uint64(1_000_003) + pd.util.hash_array(keys[place])
         return crossed
+
+
+def _ways_in(formula: str) -> tuple[Node, ...]:
+    right = parse_formula(formula).right
+    added = right.operands if isinstance(right, Infix) and set(right.symbols) == {"+"} else (right,)
+    ways: list[Node] = []
+    for node in added:
+        terms = None if len(_crossed(node)) > 1 else terms_of("~" + exact_text(node), ())
+        if terms and any(len(term) > 1 for term in terms.terms):
+            raise ArgumentError(
+                f"The clusters {formula} are ambiguous. Write a + b for two ways, or interaction(a, b) for cells."
+            )
+        ways += terms.variables if terms else [node]
+    if not ways:
+        raise ArgumentError(f"The clusters {formula} name no column. Write, for example, '~ id'.")
+    return tuple({node.text: node for node in ways}.values())
+
+
+def _crossed(node: Node) -> list[Node]:
+    """fixest's `a^b` has a cluster for each combination."""
+    if isinstance(node, Infix) and set(node.symbols) == {"^"} and not isinstance(node.operands[-1], Literal):
+        return [part for operand in node.operands for part in _crossed(operand)]
+    return [node]
 
 
 def _keys_of_values(given: Any, rows: Rows) -> Array:

@@ -61,6 +61,7 @@ class Design:
     new_weights: Node | None = None  # new rows have none unless they are asked for
     groupings: tuple[Grouping, ...] = ()  # one for each of the grouped terms
     allows_new_groups: bool = False
+    separated: Array | None = None  # the places in the table of rows that a model with absorbed effects left out
 
     @property
     def terms(self) -> Terms:
@@ -123,9 +124,19 @@ class Design:
             recipe = replace(recipe, arguments={name: node for name, node in arguments.items() if node})
         with numerics():
             frame = model_frame(recipe, scope, nodes)
-            return _encoder(
-                recipe, frame, self.variables, self.plan, family, scope.state, self._groups(frame, scope.state)
-            )
+            groups = self._groups(frame, scope.state)
+            if self.terms.absorbs and rows != "new":
+                frame = self._without_idle_rows(frame, groups)
+            return _encoder(recipe, frame, self.variables, self.plan, family, scope.state, groups)
+
+    def _without_idle_rows(self, frame: ModelFrame, groups: Sequence[tuple[Grouping, Array]]) -> ModelFrame:
+        """As in fixest, rows that were removed, or have no weight, are gone from every result."""
+        is_idle = np.any([codes == UNSEEN for _, codes in groups], axis=0)
+        for rows in (weightless_rows(self.recipe, frame.values), self.separated):
+            if rows is not None:
+                is_idle[rows] = True
+        left = frame.rows.without(is_idle)
+        return replace(frame, rows=left if self.recipe.na_action == "exclude" else replace(left, shown=left.kept))
 
     def _groups(self, frame: ModelFrame, state: State) -> list[tuple[Grouping, Array]]:
         groups = [(each, each.codes(frame)) for each in self.groupings]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -58,6 +58,15 @@ class Grouping:
         parts = (np.array(levels, object)[place] for levels, place in zip(self.levels, places, strict=True))
         return pd.Index(list(map(("_" if self.term.is_absorbed else ":").join, zip(*parts, strict=True))))
 
+    def only(self, stays: Array) -> Grouping:
+        """Without some of the groups, and without any level that only they had."""
+        shape = list(map(len, self.levels))
+        places = np.unravel_index(np.flatnonzero(stays) if self.cells is None else self.cells[stays], shape)
+        used, codes = zip(*(np.unique(each, return_inverse=True) for each in places), strict=True)
+        levels = tuple(tuple(np.array(own, object)[kept]) for own, kept in zip(self.levels, used, strict=True))
+        cells = None if self.cells is None else np.ravel_multi_index(codes, list(map(len, levels)))
+        return replace(self, levels=levels, cells=cells)
+
     def codes(self, frame: ModelFrame) -> Array:
         """For every row of the table."""
         cells = _cells([_factor(text, frame) for text in self.term.factors], self.levels)
@@ -69,7 +78,8 @@ class Grouping:
             label = ":".join(labels_of(taken(_factor(text, frame), row))[0] for text in self.term.factors)
             remedy = "allow_new_levels=True for the average group" * (not self.term.is_absorbed)
             raise DataError(
-                f"The fit never saw the group '{label}' of '{self.term.name}', in "
+                f"The fit never saw{', or left out,' * self.term.is_absorbed} the group '{label}' of "
+                f"'{self.term.name}', in "
                 f"{frame.rows.label(int(is_unseen.argmax()))}. Correct or drop such rows, or give predict "
                 f"{remedy or 'new_levels=' + repr('nan')}."
             )

@@ -24,8 +24,9 @@ if TYPE_CHECKING:
 
 
 def needed_columns(design: Design) -> frozenset[str]:
-    """Not those of a term that was subtracted, as in `y ~ . - name`."""
-    return design.recipe.bindings.of(design.recipe.needed).columns
+    """Not those of a term that was subtracted, as in `y ~ . - name`. With absorbed effects, the fit's clusters too."""
+    recipe = design.recipe
+    return recipe.bindings.of([*recipe.needed, *recipe.complete_in * design.terms.absorbs]).columns
 
 
 def scrubbed_design(design: Design) -> Design:
@@ -49,7 +50,7 @@ def without_rows(design: Design) -> Design:
         key: fact for key, fact in design.facts.items() if key in wanted or (key[0] == "expression" and key[1] in texts)
     }
     narrowed = replace(design, recipe=replace(recipe, bindings=bindings, complete_in=()), facts=facts)
-    return replace(scrubbed_design(narrowed), gaps=Counter(), warnings=())
+    return replace(scrubbed_design(narrowed), gaps=Counter(), warnings=(), separated=None)
 
 
 def _texts_in(nodes: Iterable[Node]) -> set[str]:

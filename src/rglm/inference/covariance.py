@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import singledispatch
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from rglm.arguments import public
+from rglm.arguments import public, refuse_idle
 from rglm.arrays import Array
 from rglm.errors import ArgumentError, as_numbers, listing, suggestion
 from rglm.inference.sandwich import ROBUST_TYPES, CovarianceTable, clustered, robust
 from rglm.model.coefficients import Coefficients
+from rglm.model.model import Model
 from rglm.model.result import Result, generic, model_of
 
 Covariance: TypeAlias = pd.DataFrame | Array | Callable[..., Any] | str | None
@@ -20,12 +22,16 @@ _OWN = ("classical", "iid")
 
 
 @generic
-def vcov(fit: Result, complete: bool = True) -> pd.DataFrame:
+def vcov(
+    fit: Result, vcov: Covariance | bool = None, *, complete: bool | None = None, cluster: Any = None
+) -> pd.DataFrame:
     """The covariance matrix of the coefficients. In R: `vcov`.
 
     Args:
         fit: A fitted model.
-        complete: Keep the rows and columns of aliased coefficients, which are NaN.
+        vcov: Another covariance, as in `coeftest`. True or False here is taken as `complete`.
+        complete: Keep the rows and columns of aliased coefficients, which are NaN. Only fixest's default is not to.
+        cluster: Clusters, as in `vcovCL`.
 
     Returns:
         The matrix, labelled by coefficient.
@@ -34,7 +40,10 @@ def vcov(fit: Result, complete: bool = True) -> pd.DataFrame:
         >>> vcov(fit).loc["smoke", "smoke"].round(4)
         0.1431
     """
-    return covariance_table(model_of(fit).coefficients, complete)
+    if isinstance(vcov, bool):
+        vcov, complete = None, vcov
+    complete = model_of(fit).conventions.shows_aliased if complete is None else complete
+    return covariance_table(coefficients_with(fit, vcov, cluster), complete)
 
 
 def covariance_table(coefficients: Coefficients, complete: bool = False) -> pd.DataFrame:
@@ -66,9 +75,14 @@ def cov2cor(V: Any) -> pd.DataFrame:
     )
 
 
-def coefficients_with(fit: Result, given: Covariance) -> Coefficients:
+def coefficients_with(fit: Result, given: Covariance, cluster: Any = None) -> Coefficients:
     """The coefficients, with a covariance that may be a matrix, a function, a type such as HC3, or `~ cluster`."""
     coefficients = model_of(fit).coefficients
+    if cluster is not None:
+        refuse_idle(
+            "together with cluster", vcov=given is not None and not (isinstance(given, str) and given == "cluster")
+        )
+        return by_name(model_of(fit), fit, None, cluster)
     given = given(fit) if callable(given) else given
     if isinstance(given, CovarianceTable) and (source := given._source) and source.is_estimate_of(coefficients):
         kept = np.ix_(~source.aliased, ~source.aliased)
@@ -76,13 +90,19 @@ def coefficients_with(fit: Result, given: Covariance) -> Coefficients:
             return source
     if not isinstance(given, str):
         return coefficients if given is None else coefficients.with_vcov(_laid_out(coefficients, given))
-    if "~" in given:
-        return clustered(fit, given)
+    return by_name(model_of(fit), fit, given, None)
+
+
+@singledispatch
+def by_name(model: Model, fit: Result, given: str | None, cluster: Any) -> Coefficients:
+    """A kind of model that has its own names or corrections registers them."""
+    if given is None or "~" in given:
+        return clustered(fit, given or cluster)
     if given not in (*_OWN, *ROBUST_TYPES):
         raise ArgumentError(
             f"Unknown vcov {given!r}. {suggestion(given, [*ROBUST_TYPES, *_OWN])} To cluster, write '~ {given}'."
         )
-    return coefficients if given in _OWN else robust(fit, given)
+    return model.coefficients if given in _OWN else robust(fit, given)
 
 
 def _laid_out(coefficients: Coefficients, given: Any) -> Array:

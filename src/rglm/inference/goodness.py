@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import singledispatch
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 import pandas as pd
 
 from rglm.arguments import public
-from rglm.errors import ArgumentError, DataError, quietly, warn
+from rglm.errors import ArgumentError, DataError, choose, quietly, warn
 from rglm.families.links import LINKS
 from rglm.inference.results import chi_squared_p
 from rglm.inference.updating import on_same_rows
@@ -25,6 +25,12 @@ from rglm.printing.tables import PlainTable, Printed
 _LABELS = {"R2_adjusted": "adj. R2", "R2_Tjur": "Tjur's R2", "R2_Nagelkerke": "Nagelkerke's R2"}
 _LABELS |= {"R2_conditional": "Conditional R2", "R2_marginal": "Marginal R2"}
 _LABELS |= {"ICC_adjusted": "Adjusted ICC", "ICC_unadjusted": "Unadjusted ICC"}
+_LABELS |= {"R2_within": "within R2", "R2_within_adjusted": "adj. within R2", "R2_correlation": "squared correlation"}
+_LABELS |= {"R2_pseudo": "pseudo R2", "R2_pseudo_adjusted": "adj. pseudo R2"}
+_LABELS |= {"R2_pseudo_within": "within pseudo R2", "R2_pseudo_within_adjusted": "adj. within pseudo R2"}
+_FIXEST = {"r2": "R2", "ar2": "R2_adjusted", "wr2": "R2_within", "war2": "R2_within_adjusted", "cor2": "R2_correlation"}
+_FIXEST |= {"pr2": "R2_pseudo", "apr2": "R2_pseudo_adjusted"}
+_FIXEST |= {"wpr2": "R2_pseudo_within", "wapr2": "R2_pseudo_within_adjusted"}
 
 
 @public
@@ -133,12 +139,17 @@ class RSquared(Printed, pd.Series):
         return ["\n".join([f"# {self.title}", *lines] if self.title else lines)]
 
 
+@overload
+def r2(fit: Result) -> RSquared: ...
+@overload
+def r2(fit: Result, type: str) -> float: ...
 @public
-def r2(fit: Result) -> RSquared:
+def r2(fit: Result, type: str | None = None) -> RSquared | float:
     """The R squared that is usual for the kind of model. In R: `performance::r2`.
 
     Args:
         fit: A fitted model.
+        type: For just one number, its label or fixest's name for it, such as `"ar2"`, `"wr2"` or `"pr2"`.
 
     Returns:
         A Series: `R2` and `R2_adjusted` for `lm`, `R2_Tjur` for a logistic model of single trials, and
@@ -153,7 +164,12 @@ def r2(fit: Result) -> RSquared:
     measures = usual_r2(model_of(fit))
     if not math.isfinite(measures.iloc[0]):
         raise DataError("The response does not vary in the rows that were fitted, so there is nothing to explain.")
-    return measures
+    if type is None:
+        return measures
+    known = {name: label for name, label in _FIXEST.items() if label in measures} | {
+        name: name for name in measures.index
+    }
+    return float(measures[known[choose("type", type, known)]])
 
 
 @singledispatch

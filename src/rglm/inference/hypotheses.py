@@ -52,7 +52,8 @@ def wald_test(
     functions, targets = restrictions(model, hypothesis, rhs)
     combined, df = _combined(coefficients, functions), len(functions)
     chi_squared = wald_statistic(combined, targets)
-    below = combined.denominator_df(model.df_residual) if name == "F" else model.df_residual
+    below = coefficients.residual_df(model.df_residual)
+    below = combined.denominator_df(below) if name == "F" else below
     statistic = chi_squared / df if name == "F" else chi_squared
     p_value = float(special.fdtrc(df, below, statistic) if name == "F" else special.chdtrc(df, statistic))
     pairs = zip(functions, targets, strict=True)
@@ -66,7 +67,8 @@ def wald_test(
         "",
     ]
     columns = {"Res.Df": [below + df, below], "Df": [math.nan, df]}
-    if vcov is None and model.conventions.wald_test == "F":  # the test is then one of sums of squares
+    if vcov is None and coefficients.follows_dispersion and model.conventions.wald_test == "F":
+        # The test is then one of sums of squares.
         squares = chi_squared * coefficients.dispersion
         columns = {"Res.Df": columns["Res.Df"], "RSS": [model.deviance + squares, model.deviance], "Df": columns["Df"]}
         columns["Sum of Sq"] = [math.nan, squares]

@@ -29,12 +29,13 @@ class Influence:
 
     coefficients: Coefficients
     deviance: float
+    rank: int
     df_residual: int
     has_known_scale: bool
 
     @staticmethod
     def of(fit: Residuals) -> Influence:
-        return Influence(fit.coefficients, fit.residual_squares, fit.nobs - fit.coefficients.rank, fit.has_known_scale)
+        return Influence(fit.coefficients, fit.residual_squares, fit.rank, fit.nobs - fit.rank, fit.has_known_scale)
 
     def leverage(self, rows: RowValues) -> Array:
         return rows.leverage
@@ -55,14 +56,14 @@ class Influence:
         return np.sign(rows.deviance_residual) * size / (1 if self.has_known_scale else self.sigma(rows))
 
     def cook(self, rows: RowValues) -> Array:
-        return self.predictive(rows) ** 2 * rows.leverage / (self.coefficients.dispersion * self.coefficients.rank)
+        return self.predictive(rows) ** 2 * rows.leverage / (self.coefficients.dispersion * self.rank)
 
     def fit_shift(self, rows: RowValues) -> Array:
         return rows.deviance_residual * np.sqrt(rows.leverage) / (self.sigma(rows) * _slack(rows))
 
     def covariance_ratio(self, rows: RowValues) -> Array:
         studentised = rows.deviance_residual / (self.sigma(rows) * np.sqrt(_slack(rows)))
-        return ((self.df_residual - 1 + studentised**2) / self.df_residual) ** -self.coefficients.rank / _slack(rows)
+        return ((self.df_residual - 1 + studentised**2) / self.df_residual) ** -self.rank / _slack(rows)
 
     def shifts(self, rows: RowValues) -> Array:
         """A row of them for each coefficient that is not aliased."""

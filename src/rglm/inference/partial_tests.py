@@ -141,7 +141,7 @@ def _by_wald(model: Model, coefficients: Coefficients, hypotheses: Hypotheses, t
     if coefficients.has_own_df:
         below = [_denominator_df(coefficients, *each) for each in hypotheses.values()]
         return {"F": chi_squared / df, "Df": df, "Df.res": below, "Pr(>F)": special.fdtrc(df, below, chi_squared / df)}
-    ratios, df = np.append(chi_squared / df, math.nan), np.append(df, model.df_residual)
+    ratios, df = np.append(chi_squared / df, math.nan), np.append(df, coefficients.residual_df(model.df_residual))
     return {"Df": df, "F": ratios, "Pr(>F)": special.fdtrc(df, df[-1], ratios)}
 
 

@@ -67,7 +67,7 @@ def predict(fit: Result, newdata: Any, type: str, se_fit: bool, *values: Any, **
 def predict(
     fit: Result,
     newdata: Any = None,
-    type: str = "link",
+    type: str | None = None,
     se_fit: bool = False,
     interval: str | None = None,
     level: float = 0.95,
@@ -87,7 +87,8 @@ def predict(
     Args:
         fit: A fitted model.
         newdata: A frame, or a dict whose scalars are recycled. A row with a missing value gives NaN in place.
-        type: `"link"` (the default, as in R), `"response"`, `"terms"`, or `"class"` for the response's own labels.
+        type: `"link"`, `"response"`, `"terms"`, or `"class"` for the response's own labels. As in R, the default is
+            `"link"`, but `"response"` for `fepois` and `feglm`.
         se_fit: Give the standard errors too.
         interval: `"confidence"` for the mean, built on the link scale, or for a linear model `"prediction"`.
         level: The interval's coverage.
@@ -110,7 +111,10 @@ def predict(
              fit    lwr    upr
         0  0.464  0.236  0.708
     """
-    model, kind = model_of(fit), choose("type", type, ("link", "response", "terms", "class"))
+    model = model_of(fit)
+    kind = choose(
+        "type", model.conventions.predictions if type is None else type, ("link", "response", "terms", "class")
+    )
     interval = choose("interval", interval or "none", _INTERVALS)
     has_errors = se_fit or interval != "none"
     if (kind == "class" and has_errors) or (kind == "terms" and interval == "prediction"):
@@ -190,12 +194,15 @@ def rows_to_predict(
         replace(design.with_groups(kept), allows_new_groups=True) if allow_new_levels else design.with_groups(kept)
     )
     source = conditioned(open_new(encoding, newdata, family, offset, new_levels == "nan", weights))
-    if coefficients.rank < len(coefficients.names) and (
+    is_aliased = coefficients.rank < len(coefficients.names)
+    if (is_aliased or design.terms.absorbs) and (
         lost := source.reduce(lambda block: np.count_nonzero(np.isnan(coefficients.eta(block))))
     ):
+        aliased = listing(coefficients.names[coefficients.aliased])
+        reasons = [f"depend on {aliased}, which is aliased in the rows that were fitted"] * is_aliased
+        reasons += ["join groups that the fit did not connect, or are separated"] * design.terms.absorbs
         warn(
-            f"The fit cannot estimate {lost} of the new rows, which are given NaN. They depend on "
-            f"{listing(coefficients.names[coefficients.aliased])}, which is aliased in the rows that were fitted.",
+            f"The fit cannot estimate {lost} of the new rows, which are given NaN. They {', or '.join(reasons)}.",
             DataWarning,
         )
     return source, coefficients.eta

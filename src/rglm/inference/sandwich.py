@@ -19,7 +19,7 @@ from rglm.design.clusters import Clusters
 from rglm.errors import ArgumentError, LimitError, choose, listing, warn
 from rglm.model.coefficients import Coefficients
 from rglm.model.protocols import RowScores, Scores
-from rglm.model.result import Result, fit_of
+from rglm.model.result import Result, check_has_no_groups, fit_of
 from rglm.sources.memory import MemorySource
 from rglm.sources.opening import outline
 from rglm.threads import numerics
@@ -103,8 +103,14 @@ def _with_scores(result: Result) -> Scores:
 
 def robust(result: Result, type: str) -> Coefficients:
     fit, kind = _with_scores(result), choose("type", type, ROBUST_TYPES)
-    coefficients, scores_of, power = fit.coefficients, fit.row_scores, _LEVERAGE_POWERS.get(kind)
-    mean_leverage, largest, constant = coefficients.rank / fit.nobs, 0.0, None
+    coefficients, within = fit.coefficients, fit.within
+    meat = meat_of(fit, kind, lambda block: coefficients.for_meat(within(block)))
+    return coefficients.with_meat(meat * (fit.nobs / fit.df_residual if kind == "HC1" else 1))
+
+
+def meat_of(fit: Scores, kind: str, columns: Callable[[Block], Block]) -> Array:
+    scores_of, power, largest, constant = fit.row_scores, _LEVERAGE_POWERS.get(kind), 0.0, None
+    mean_leverage = fit.rank / fit.nobs if power else 0.0
     if kind == "HC5":
         largest = fit.source.reduce(lambda block: np.nanmax(scores_of(block).leverage, initial=0), max)
     if kind == "const":
@@ -118,9 +124,9 @@ def robust(result: Result, type: str) -> Coefficients:
             if leverage.max(initial=0) == 1:
                 raise ArgumentError(f"A row has leverage 1, for which {kind} is undefined. Use type='HC0' or 'HC1'.")
             spread = spread / (1 - leverage) ** power(leverage / mean_leverage, largest / mean_leverage)
-        return coefficients.for_meat(block).products(spread, spread)
+        return columns(block).products(spread, spread)
 
-    return coefficients.with_meat(fit.source.reduce(meat).gram() * (fit.nobs / fit.df_residual if kind == "HC1" else 1))
+    return fit.source.reduce(meat).gram()
 
 
 def clustered(result: Result, cluster: Any, type: str | None = None, cadjust: bool = True) -> Coefficients:
@@ -128,11 +134,14 @@ def clustered(result: Result, cluster: Any, type: str | None = None, cadjust: bo
     fit = _with_scores(result)
     kind = choose("type", type or fit.conventions.clustered_errors, ("HC0", "HC1", "HC2", "HC3"))
     coefficients, scores_of, power = fit.coefficients, fit.row_scores, {"HC2": 0.5, "HC3": 1.0}.get(kind)
+    within = fit.within
+    if power:
+        check_has_no_groups(f"Clustered {kind}", fit, "type='HC1'")
 
     def sums(block: Block, labels: Array, count: int) -> Array:
         if power:
             return _leverage_sums(coefficients.whitened(block), scores_of(block), labels, count)
-        return coefficients.for_meat(block).sums_by(labels, count, scores_of(block).score)
+        return coefficients.for_meat(within(block)).sums_by(labels, count, scores_of(block).score)
 
     meat = 0.0
     for way, totals in sums_by_cluster(fit, Clusters.of(cluster, outline(fit.source.data), fit.source.is_lazy), sums):

@@ -122,12 +122,14 @@ def coeftest(fit: Result, vcov: Covariance = None, df: float | None = None, **op
         [1.06, 0.3677, 2.8827, 0.0039]
     """
     model = model_of(fit)
-    df = (model.df_residual if model.conventions.wald_test == "F" else math.inf) if df is None else df
-    check_number("df", df, least=1e-9 * (df != model.df_residual))
+    if df is not None:
+        check_number("df", df, least=1e-9 * (df != model.df_residual))
     if options and not callable(vcov):
         raise ArgumentError(f"{listing(options)} can only be passed on to a function given as vcov=.")
     given = vcov(fit, **options) if callable(vcov) else vcov
     coefficients = coefficients_with(fit, given)
+    if df is None:
+        df = coefficients.residual_df(model.df_residual if model.conventions.wald_test == "F" else math.inf)
     shown = ~coefficients.aliased | (given is None or np.shape(given)[:1] == coefficients.values.shape)
     columns = wald_columns(coefficients.values[shown], coefficients.each.errors[shown], df)
     heading = f"\n{'z' if df == math.inf else 't'} test of coefficients:\n"

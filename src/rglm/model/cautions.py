@@ -50,6 +50,7 @@ def _separation(model: Model) -> str:
         else "Merge levels that have no events, or for a binary outcome use Firth's method (method='firth')"
     )
     remedy += ", and confint() gives one-sided limits"
+    remedy = model.conventions.remedy_for_separation or remedy
     return (
         f"Separation: no finite estimate exists for {names}, because some rows can be fitted perfectly. "
         f"{'Merge levels that have no events, or use fewer terms' if model.conventions.is_design_based else remedy}."

@@ -13,7 +13,7 @@ import pandas as pd
 
 from rglm.arrays import Array
 from rglm.blocks.block import Block
-from rglm.blocks.effects import GroupEffects
+from rglm.blocks.effects import AbsorbedEffects, GroupEffects, needs_errors_of_effects
 from rglm.blocks.layout import Layout
 from rglm.blocks.quadratic import QuadraticForm
 from rglm.errors import ArgumentError
@@ -26,6 +26,7 @@ from rglm.solver.solution import Solution
 from rglm.threads import numerics
 
 _NO_PULL = 1e-9  # a separated row leaves less than this in a gradient
+_CANCELLED = 1e-12  # a sum under this share of its terms is zero
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +89,7 @@ class Coefficients:
     _lacks_diverging: bool = False  # the user's matrix cannot say how diverging coefficients vary together
     _own_root: Array | None = None  # of the model's covariance, where that is not the dispersion over X'WX
     _slopes_of_covariance: Callable[[], Array] | None = None
+    _errors: str = ""  # the name of its own covariance, for a kind of model that has a choice of them
 
     @remembered
     def values(self) -> Array:
@@ -141,6 +143,18 @@ class Coefficients:
     def has_own_df(self) -> bool:
         """Whether each estimate has Satterthwaite's degrees of freedom."""
         return self.has_own_covariance and self._slopes_of_covariance is not None
+
+    @property
+    def name_of_errors(self) -> str:
+        return self._errors if self.has_own_covariance else ""
+
+    def with_errors(self, name: str, df: float, root: Array | None) -> Coefficients:
+        """With another covariance as its own, given a root of it for the stored columns."""
+        return replace(self, df=df, _own_root=root, _other_covariance=None, _errors=name)
+
+    def residual_df(self, usual: float) -> float:
+        """For F and t tests. Errors that have a name, such as clustered ones, have their own."""
+        return self.df if self._errors and self.df < math.inf else usual
 
     def with_df(self, df: float) -> Coefficients:
         return replace(self, df=df, _slopes_of_covariance=None)
@@ -280,6 +294,8 @@ class Coefficients:
 
     def errors_of_blend(self, gradient: Sequence[tuple[Block, Array]]) -> Array:
         """For values whose gradient is, row by row, the sum of some blocks' rows times their multipliers."""
+        if isinstance(self.group_effects, AbsorbedEffects) and _moves_effects(gradient):
+            raise needs_errors_of_effects("The error of this for each row", "its avg_ function, or type='link'")
         if len(gradient) == 1:
             return np.abs(gradient[0][1]) * np.sqrt(self._variance_of_eta(gradient[0][0]))
         sides = self._factors[: 2 - self.has_own_covariance]
@@ -298,7 +314,7 @@ class Coefficients:
 
         def values(block: Block) -> Array:
             shares = block.times(beta) - origin @ beta
-            return np.where(solution.null.moves_rows(block), np.nan, shares) if solution.null else shares
+            return np.where(solution.cannot_estimate(block), np.nan, shares) if solution.null else shares
 
         def errors(block: Block) -> Array:
             variances = variance(block) - 2 * block.times(at_origin) + origin @ at_origin
@@ -324,6 +340,7 @@ class Coefficients:
         solution = solution_to_record(self._solution.without_rows())
         record = {"names": list(self.names), **solution, "dispersion": float(self.dispersion), "df": float(self.df)}
         record |= {"slopes_of_covariance": self._slopes_of_covariance()} if self._slopes_of_covariance else {}
+        record |= {"errors": self._errors} if self._errors else {}
         return record if self._own_root is None else record | {"own_root": self._own_root}
 
     @staticmethod
@@ -335,4 +352,14 @@ class Coefficients:
             raise ValueError("its covariance is not that of its coefficients")
         slopes = partial(np.array, record["slopes_of_covariance"]) if "slopes_of_covariance" in record else None
         dispersion, df = float(record["dispersion"]), float(record["df"])
-        return Coefficients(names, solution, dispersion, df, _own_root=root, _slopes_of_covariance=slopes)
+        own: Any = {"_own_root": root, "_slopes_of_covariance": slopes, "_errors": str(record.get("errors", ""))}
+        return Coefficients(names, solution, dispersion, df, **own)
+
+
+def _moves_effects(gradient: Sequence[tuple[Block, Array]]) -> bool:
+    """The groups' effects cancel from a difference within groups."""
+    grouped = [(block.members, multiplier) for block, multiplier in gradient if block.members is not None]
+    if any(not np.array_equal(members, grouped[0][0]) for members, _ in grouped):
+        return True
+    multipliers = np.array([multiplier for _, multiplier in grouped])
+    return bool(np.any(np.abs(multipliers.sum(axis=0)) > _CANCELLED * np.abs(multipliers).sum(axis=0)))

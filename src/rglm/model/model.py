@@ -24,6 +24,9 @@ class Conventions:
     """The defaults that R's functions take for a kind of model. Inference reads these, and never asks the kind."""
 
     residuals: str = "deviance"
+    predictions: str = "link"
+    shows_aliased: bool = True  # in coef and vcov
+    remedy_for_separation: str = ""  # if it is not that of glm
     intervals: str = "wald"  # or "profile", for confint and tidy
     interpolates_profile: bool = False  # as R's confint does, which decides its digits
     tests_by_profile: bool = False  # a coefficient is tested by its likelihood ratio, since Wald's test would mislead
@@ -75,8 +78,13 @@ class Model:
         return self.design.terms.text
 
     @property
+    def rank(self) -> int:
+        """Of the model matrix, with the dummies of any absorbed effects."""
+        return self.coefficients.rank
+
+    @property
     def df_residual(self) -> int:
-        return self.nobs - self.coefficients.rank
+        return self.nobs - self.rank
 
     @property
     def sampling_weights(self) -> Node | None:
@@ -91,7 +99,7 @@ class Model:
     @property
     def parameters(self) -> float:
         """How many the AIC counts."""
-        return self.coefficients.rank + self.family.extra_parameters
+        return self.rank + self.family.extra_parameters
 
     @property
     def has_known_scale(self) -> bool:
@@ -123,7 +131,7 @@ class Model:
 
     def selection_criterion(self, k: float, scale: float = 0) -> float:
         """R's `extractAIC`, in which a dispersion keeps the usual penalty of 2."""
-        return self.criterion(2) + (k - 2) * self.coefficients.rank if self.family.log_density else math.nan
+        return self.criterion(2) + (k - 2) * self.rank if self.family.log_density else math.nan
 
     @property
     def call(self) -> str:

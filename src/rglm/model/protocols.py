@@ -79,6 +79,11 @@ class Scores(Fit):
     def row_scores(self) -> Callable[[Block], RowScores]:
         raise NotImplementedError
 
+    @property
+    def within(self) -> Callable[[Block], Block]:
+        """The columns that the scores multiply: less their regression on any absorbed effects."""
+        return lambda block: block
+
 
 class Submodel(NamedTuple):
     deviance: float

@@ -25,10 +25,8 @@ from rglm.solver.totals import without_weightless
 FEW_RESIDUALS = 5  # with no more degrees of freedom than this, R prints every residual
 
 
-class ExponentialFamilyFit(Residuals, Refitting):
-    def solve(self, rows: Source, layout: Layout) -> Solution:
-        control = replace(as_control(self.options.get("control")), trace=False)
-        return solve(rows, layout, self.family, self.observations.totals, control)
+class ExponentialFamilyRows(Residuals):
+    """What follows from the fitted means alone."""
 
     def estimated_dispersion(self, df: int) -> float:
         """Pearson's, with the weights of the last step as in R."""
@@ -37,6 +35,42 @@ class ExponentialFamilyFit(Residuals, Refitting):
         return (
             float(self.sum(lambda rows: np.dot(rows.score, np.where(rows.weight > 0, rows.working_residual, 0)))) / df
         )
+
+    @statistic
+    def log_likelihood(self) -> float:
+        if self.family.is_normal and "weights" not in self.design.recipe.arguments:  # the deviance is all that matters
+            return (
+                -self.nobs / 2 * (math.log(2 * math.pi * self.deviance / self.nobs) + 1) if self.deviance else math.inf
+            )
+        return self._log_likelihood(self.solution.eta_at_limit, self.deviance)
+
+    def _log_likelihood(self, eta_of: Callable[[Block], Array], deviance: float) -> float:
+        family, density, totals = self.family, self.family.log_density, self.observations.totals
+        if density is None:
+            return math.nan
+        is_grouped = family.is_proportion and self.source.reduce(
+            lambda block: block.trials is not None and (block.trials > 1).any(), max
+        )
+
+        def of_block(block: Block) -> float:
+            block = without_weightless(block)
+            eta, lost = eta_of(block), 0.0
+            mu = family.link.linkinv(eta)
+            if family.is_proportion and len(mu) and not TAIL < mu.min() <= mu.max() < 1 - TAIL:
+                # The density cannot be trusted so near 0 or 1. The deviance can, and differs from it by a constant.
+                mu = np.clip(mu, TAIL, 1 - TAIL)
+                excess = working(family, block.y, eta).deviance - family.unit_deviance(block.y, mu)
+                lost = np.dot(block.prior_weights, excess)
+            sample = Sample(deviance, totals.rows, totals.weight, block.trials if is_grouped else None)
+            return float(density(block.y, mu, block.prior_weights, sample).sum() - lost / 2)
+
+        return self.source.reduce(of_block)
+
+
+class ExponentialFamilyFit(ExponentialFamilyRows, Refitting):
+    def solve(self, rows: Source, layout: Layout) -> Solution:
+        control = replace(as_control(self.options.get("control")), trace=False)
+        return solve(rows, layout, self.family, self.observations.totals, control)
 
     @statistic
     def null_deviance(self) -> float:
@@ -67,41 +101,11 @@ class ExponentialFamilyFit(Residuals, Refitting):
         ordered = np.sort(residuals[~np.isnan(residuals)])
         return list(np.interp(np.linspace(0, len(ordered) - 1, 5), np.arange(len(ordered)), ordered))
 
-    @statistic
-    def log_likelihood(self) -> float:
-        if self.family.is_normal and "weights" not in self.design.recipe.arguments:  # the deviance is all that matters
-            return (
-                -self.nobs / 2 * (math.log(2 * math.pi * self.deviance / self.nobs) + 1) if self.deviance else math.inf
-            )
-        return self._log_likelihood(self.solution.eta_at_limit, self.deviance)
-
     def log_likelihood_at(self, coefficients: Array) -> float:
         beta = self.design.layout.centre(coefficients)
         point = Likelihood(self.observations.counted, self.family).at(beta, gram=False)
         is_valid = math.isfinite(point.objective) or self.family.log_density is None
         return self._log_likelihood(lambda block: block.eta(beta), point.deviance) if is_valid else -math.inf
-
-    def _log_likelihood(self, eta_of: Callable[[Block], Array], deviance: float) -> float:
-        family, density, totals = self.family, self.family.log_density, self.observations.totals
-        if density is None:
-            return math.nan
-        is_grouped = family.is_proportion and self.source.reduce(
-            lambda block: block.trials is not None and (block.trials > 1).any(), max
-        )
-
-        def of_block(block: Block) -> float:
-            block = without_weightless(block)
-            eta, lost = eta_of(block), 0.0
-            mu = family.link.linkinv(eta)
-            if family.is_proportion and len(mu) and not TAIL < mu.min() <= mu.max() < 1 - TAIL:
-                # The density cannot be trusted so near 0 or 1. The deviance can, and differs from it by a constant.
-                mu = np.clip(mu, TAIL, 1 - TAIL)
-                excess = working(family, block.y, eta).deviance - family.unit_deviance(block.y, mu)
-                lost = np.dot(block.prior_weights, excess)
-            sample = Sample(deviance, totals.rows, totals.weight, block.trials if is_grouped else None)
-            return float(density(block.y, mu, block.prior_weights, sample).sum() - lost / 2)
-
-        return self.source.reduce(of_block)
 
 
 class MaximumLikelihoodFit(ExponentialFamilyFit, Scores):

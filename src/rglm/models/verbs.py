@@ -125,8 +125,8 @@ class Fitted(Printed, MakeTables, Result[S_co]):
 
     @property
     def rank(self) -> int:
-        """The number of coefficients that are not aliased."""
-        return self._model.coefficients.rank
+        """The number of coefficients that are not aliased, with any absorbed effects."""
+        return self._model.rank
 
     @property
     def df_residual(self) -> int:

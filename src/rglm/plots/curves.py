@@ -12,6 +12,7 @@ import pandas as pd
 from rglm.arguments import public, refuse_idle
 from rglm.arrays import Array
 from rglm.blocks.block import Block
+from rglm.blocks.effects import needs_errors_of_effects
 from rglm.errors import ArgumentError, RglmError, listing
 from rglm.inference.covariance import Covariance, coefficients_with
 from rglm.inference.effects.grid import linked_columns
@@ -84,6 +85,8 @@ def plot_effect(
     """
     model, splits, given = model_of(fit), names_given(by, "by"), given_columns(model_of(fit), at)
     _check_roles(model, variable, splits, given)
+    if model.design.terms.absorbs and (ref is None or observed):
+        raise needs_errors_of_effects("A curve of means", "ref= without observed, for a curve of ratios or differences")
     is_curve, has_rows = not model.predictors[variable].levels, isinstance(model, Fit) and not model.source.is_lazy
     refuse_idle(
         f"on the levels of '{variable}'", xlim=xlim is not None and not is_curve, rug=bool(rug) and not is_curve

@@ -96,7 +96,7 @@ def _measures(fit: Residuals) -> pd.DataFrame:
 
     table = fit.per_row(of_rows, _COLUMNS, padded=False)
     table = table[table.weight > 0] if fit.observations.totals.weightless else table
-    table.attrs["rank"] = fit.coefficients.rank
+    table.attrs["rank"] = fit.rank
     return table
 
 

@@ -6,7 +6,7 @@ import math
 import shutil
 import sys
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from rglm.printing.numbers import format_numbers, format_p_values, rounded, zap_small
@@ -75,12 +75,16 @@ def test_cells(
     if p_column:
         texts[p_column] = format_p_values(columns[p_column], test_digits)
         if any(p < 0.1 for p in columns[p_column]):
-            stars = [next((mark for limit, mark in _STARS if p <= limit), " ") for p in columns[p_column]]
+            stars = stars_of(columns[p_column])
     cells = {
         name: [gap if math.isnan(v) else text for v, text, gap in zip(values, texts[name], missing, strict=True)]
         for name, values in columns.items()
     }
     return Cells(rows, cells, stars)
+
+
+def stars_of(p_values: Iterable[float]) -> list[str]:
+    return [next((mark for limit, mark in _STARS if p <= limit), " ") for p in p_values]
 
 
 def _estimate_texts(columns: Mapping[str, Sequence[float]], digits: int) -> dict[str, list[str]]:

@@ -53,7 +53,8 @@ def augment(
         conf_level: Their coverage.
 
     Returns:
-        The rows with `.fitted`, `.resid`, `.hat`, `.sigma`, `.cooksd` and `.std.resid`.
+        The rows with `.fitted`, `.resid`, `.hat`, `.sigma`, `.cooksd` and `.std.resid`. With absorbed effects they
+        have only the first two.
 
     Examples:
         >>> augment(fit, type_predict="response")[[".fitted", ".hat"]].head(1).round(3)
@@ -74,12 +75,15 @@ def augment(
     kind = choose("type_residuals", type_residuals or model.conventions.residuals, ("deviance", "pearson", "response"))
     influence, design, values_of = Influence.of(model), model.design, model.row_values
     names = [".fitted", ".resid", ".hat", ".sigma", ".cooksd", ".std.resid"]
+    names = names[:2] if design.terms.absorbs else names  # as in broom, since leverages can cost more than the fit
     (source, given), wants_data = _with_data(model, data), data is not None
 
     def measures(rows: RowValues) -> Array:
-        own = rows.eta if scale == "link" else rows.mu, getattr(rows, f"{kind}_residual"), rows.leverage
+        own = rows.eta if scale == "link" else rows.mu, getattr(rows, f"{kind}_residual")
+        if design.terms.absorbs:
+            return np.array(own)
         standardised = influence.standardised(rows, "pearson" if kind == "response" else kind)
-        return np.array([*own, influence.sigma(rows), influence.cook(rows), standardised])
+        return np.array([*own, rows.leverage, influence.sigma(rows), influence.cook(rows), standardised])
 
     def of_part(part: MemorySource) -> pd.DataFrame:
         rows = part.rows

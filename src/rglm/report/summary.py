@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, singledispatch
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -144,6 +144,7 @@ def summary(
     *,
     correlation: bool = False,
     vcov: Covariance = None,
+    cluster: Any = None,
 ) -> S:
     """The summary. Print it for R's text, or read its fields. In R: `summary`.
 
@@ -153,6 +154,7 @@ def summary(
         show_residuals: Print the quartiles of the residuals, unless the data are a Dask frame.
         correlation: Print the correlations of the estimates too.
         vcov: Another covariance, as in `coeftest`.
+        cluster: Clusters for the errors, as in `vcovCL`.
 
     Returns:
         The summary of that kind of model. Each has `coefficients`, or `coef` for short.
@@ -161,7 +163,7 @@ def summary(
         >>> summary(fit).coef.loc["smoke"].round(3).tolist()
         [1.06, 0.378, 2.802, 0.005]
     """
-    coefficients = with_dispersion(coefficients_with(fit, vcov), dispersion)
+    coefficients = with_dispersion(coefficients_with(fit, vcov, cluster), dispersion)
     return cast(S, summarise(model_of(fit), coefficients, show_residuals, correlation))
 
 

@@ -73,6 +73,13 @@ def _open_partitions(recipe: Recipe, frame: Any, family: Family | None) -> tuple
     return design, PartitionedSource.of(data, design, family)
 
 
+def opened_again(design: Design, source: RowSource, family: Family) -> RowSource:
+    """The same data, under a design that leaves out more of their rows."""
+    if isinstance(source, MemorySource):
+        return MemorySource.of(design.encode(source.data, family), design.layout)
+    return source.of(source.data, design, family)
+
+
 HIDDEN = {node.key for node in PER_ROW_ARGUMENTS.values()}
 
 

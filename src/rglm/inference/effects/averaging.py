@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import partial, reduce, singledispatch
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,10 +12,13 @@ import pandas as pd
 
 from rglm.arrays import Array
 from rglm.errors import DataError, LimitError
+from rglm.inference.covariance import Covariance, coefficients_with
 from rglm.inference.effects.population import Population, in_order
 from rglm.inference.effects.quantities import COMPARISONS, Effect, Quantity, Values
-from rglm.inference.effects.scenarios import Blend, summed
+from rglm.inference.effects.scenarios import Blend, summed, summed_by_effect
 from rglm.model.coefficients import Coefficients
+from rglm.model.model import Model
+from rglm.model.result import Result
 from rglm.progress import progress
 from rglm.sources.memory import MemorySource
 from rglm.sources.opening import RowSource
@@ -42,8 +45,15 @@ class _Totals:
         return _Totals(self.by_group | added, other.orders | self.orders)
 
 
+@singledispatch
+def delta_errors(model: Model, fit: Result, vcov: Covariance) -> Callable[[Array, Array], Array]:
+    """From estimates and their gradients to their errors. A gradient goes on to any absorbed effects."""
+    coefficients = coefficients_with(fit, vcov)
+    return lambda values, gradients: coefficients.by_delta_method(values, gradients).errors
+
+
 def averages(
-    source: RowSource, population: Population, effects: Sequence[Effect], coefficients: Coefficients
+    source: RowSource, population: Population, effects: Sequence[Effect], errors_of: Callable[[Array, Array], Array]
 ) -> Estimates:
     """One pass gives all the sums. Effects with the same labels are averaged together."""
     quantities = list(dict.fromkeys(q for effect in effects for q in (effect.high, effect.low) if q is not None))
@@ -63,7 +73,7 @@ def averages(
         )
         results.append(_compared(same[0], *(sums[:, side].sum(axis=1) for side in (high, low) if side)))
     values, gradients, is_bounded = (np.concatenate(each) for each in zip(*results, strict=True))
-    errors = np.where(is_bounded, coefficients.by_delta_method(values, np.nan_to_num(gradients)).errors, np.nan)
+    errors = np.where(is_bounded, errors_of(values, np.nan_to_num(gradients)), np.nan)
     own = pd.DataFrame([same[0].labels for same in alike.values()], range(len(alike)))
     groups = groups.rename(columns=lambda name: name + "." * (name in own))
     repeated = own.loc[own.index.repeat(len(keys))], groups.loc[np.tile(order, len(own))]
@@ -79,7 +89,8 @@ def _totals(population: Population, quantities: Sequence[Quantity], part: Memory
     if not len(rows):
         return _Totals({}, {})
     scenarios, groups, weights = population.scenarios(rows), population.groups(rows), population.weights(part, rows)
-    count, width = len(groups.keys), len(scenarios.design.names)
+    sizes = [each.count for each in scenarios.design.groupings if each.term.is_absorbed]
+    count, width = len(groups.keys), len(scenarios.design.names) + sum(sizes)
     if count * len(quantities) * width > _MOST_ENTRIES:
         raise LimitError(
             f"{count:,} groups and {len(quantities):,} quantities are too many. Choose variables, or a coarser by."
@@ -95,7 +106,8 @@ def _totals(population: Population, quantities: Sequence[Quantity], part: Memory
         gradient = values.gradient
         if np.isnan(values.values.sum()):  # such a row may have no weight
             gradient = [(block, np.nan_to_num(multiplier)) for block, multiplier in gradient]
-        return np.column_stack([*leading, summed(gradient, codes, count, own)])
+        of_effects = [summed_by_effect(gradient, codes, count, own, sizes)] if sizes else []
+        return np.column_stack([*leading, summed(gradient, codes, count, own), *of_effects])
 
     totals = np.zeros((count, len(quantities), 4 + width))
     with progress("effects", len(quantities)) as task:

@@ -185,6 +185,8 @@ def dose_p(
         [[149.2, 15.6]]
     """
     model, coefficients = model_of(fit), coefficients_with(fit, vcov)
+    if model.design.terms.absorbs:
+        raise ArgumentError("dose_p needs an intercept, and absorbed effects take its place. Use glm with factor(g).")
     places = positions_of(coefficients.names, cf)
     if len(places) != 2:
         raise ArgumentError(f"cf must name the intercept and the slope, from among {listing(coefficients.names)}.")

@@ -17,6 +17,7 @@ import numpy as np
 import pandas as pd
 
 from rglm.arrays import Array
+from rglm.blocks.effects import needs_errors_of_effects
 from rglm.errors import ArgumentError
 from rglm.inference.effects.scenarios import Scenarios, summed
 from rglm.inference.effects.settings import Column, column_of, crossed, in_terms, levels_of, mean_of, shown, with_labels
@@ -59,6 +60,8 @@ def reference_grid(
 
     If `at` `narrows`, rows at the levels that it leaves out do not count towards the weights.
     """
+    if model.design.terms.absorbs and not slope:
+        raise needs_errors_of_effects("A mean on a grid", "avg_predictions, avg_comparisons, emtrends or lincom")
     design, constant = model.design.with_groups(), 0.0
     argument = design.recipe.arguments.get("offset")
     if argument and {*names, *at, slope and column_of(model, slope)}.isdisjoint(

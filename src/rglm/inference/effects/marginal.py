@@ -25,7 +25,7 @@ from rglm.errors import (
     warn,
 )
 from rglm.inference.covariance import Covariance, coefficients_with
-from rglm.inference.effects.averaging import Estimates, averages, for_each_row
+from rglm.inference.effects.averaging import Estimates, averages, delta_errors, for_each_row
 from rglm.inference.effects.datagrid import PendingGrid
 from rglm.inference.effects.effects_table import EffectsTable
 from rglm.inference.effects.population import Population
@@ -123,7 +123,7 @@ class _Request:
         # As in R, by may name what the effects are told apart by already. The user's own `term` is another matter.
         own = set(effects[0].labels) - set(() if effects[0].is_prediction else source.data.names)
         population = replace(population, by=[name for name in population.by if name not in own])
-        found = averages(source, population, effects, coefficients_with(self.fit, self.vcov))
+        found = averages(source, population, effects, delta_errors(self.model, self.fit, self.vcov))
         _warn_of_gaps(found)
         return self._printed(self._table(found), effects, found.labels.shape[1])
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -129,3 +129,12 @@ class Scenarios:
 def summed(blend: Blend, groups: Array | None, count: int, weights: Array | float) -> Array:
     """For each group, the weighted sum of its rows."""
     return np.sum([block.sums_by(groups, count, weights * multiplier) for block, multiplier in blend], axis=0)
+
+
+def summed_by_effect(blend: Blend, groups: Array | None, count: int, weights: Array, sizes: Sequence[int]) -> Array:
+    """The same for the dummies of absorbed factors, which have these numbers of levels."""
+    sums = [np.zeros(count * size) for size in sizes]
+    for block, multiplier in blend:
+        for own, size, codes in zip(sums, sizes, () if block.members is None else block.members, strict=False):
+            own += np.bincount(codes if groups is None else groups * size + codes, weights * multiplier, len(own))
+    return np.hstack([np.zeros((count, 0)), *(own.reshape(count, -1) for own in sums)])

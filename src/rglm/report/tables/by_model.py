@@ -140,8 +140,14 @@ def modelsummary(
         for name in decimals
         if any(name in own for own in statistics)
     ]
-    if "Std.Errors" in wanted and any(column.vcov is not None for column in columns):
+    if "Std.Errors" in wanted and any(c.vcov is not None or c.model.coefficients.name_of_errors for c in columns):
         footer.append(Row("Std.Errors", [Errors.of(column.vcov, column.model).short for column in columns]))
+    absorbed = [[f"FE: {g.term.name}" for g in c.model.design.groupings if g.term.is_absorbed] for c in columns]
+    footer += [
+        Row(name, ["X" * (name in own) for own in absorbed])
+        for name in dict.fromkeys(itertools.chain(*absorbed))
+        if not (omitted and omitted.search(name))
+    ]
     headings = [column.heading for column in columns]
     if kind.startswith("data"):
         records = [["estimates", label, name, *texts] for label, name, texts in body]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Mapping, Sequence
+from functools import singledispatch
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,12 @@ from rglm.report.scales import scale_of
 from rglm.sources.memory import MemorySource
 
 
+@singledispatch
+def name_of_errors(model: Model, vcov: str) -> str:
+    """For a kind of model that has its own names for covariances."""
+    return vcov
+
+
 class Errors(NamedTuple):
     """The name of a covariance, for a cell and for a sentence."""
 
@@ -29,6 +36,14 @@ class Errors(NamedTuple):
     def of(vcov: Covariance, model: Model) -> Errors:
         if vcov is None and model.conventions.is_design_based:
             return Errors("Design", "design-based standard errors")
+        if model.coefficients.name_of_errors and (vcov is None or (isinstance(vcov, str) and "~" not in vcov)):
+            name = model.coefficients.name_of_errors if vcov is None else name_of_errors(model, vcov)
+            if name.startswith("Clustered"):
+                vcov = "~" + name.partition("(")[2][:-1].replace(" & ", "+")
+            else:
+                return Errors(
+                    name, "" if name == "IID" else f"{name if name[1].isupper() else name.lower()} standard errors"
+                )
         if callable(vcov):
             name = getattr(vcov, "__name__", "")
             return Errors(name, f"standard errors from {name}") if name.isidentifier() else _CUSTOM
@@ -79,7 +94,7 @@ def note_on_levels(model: Model, shown: Mapping[int, str]) -> list[str]:
             (v := design.variables[place]) and v.contrast and not by_contrasts for place, _, by_contrasts in parts
         )
 
-    if design.terms.intercept or not scale.is_ratio:
+    if design.terms.intercept or design.terms.absorbs or not scale.is_ratio:
         return []
     levels = listing((name for column, name in shown.items() if is_level(column)), quote=False)
     return [
