@@ -35,6 +35,10 @@ KINDS = {
     "lmer_aliased": lambda d: rglm.lmer("size ~ x + I(2 * x) + g + (1 | id)", d, REML=False, weights="k"),
     "glmer": lambda d: rglm.glmer("I(y | id == 1) ~ x + g + (1 | id)", d, binomial, nAGQ=5),
     "glmer_nb": lambda d: rglm.glmer_nb("I(count * k) ~ x + g + (1 | id)", d),
+    "feols": lambda d: rglm.feols("size ~ x + g | id + f", d, cluster="id", weights="k - 1"),
+    "feols_aliased": lambda d: rglm.feols("size ~ x + I(id^2) + g | id", d),
+    "fepois_separated": lambda d: rglm.fepois("I(count * (g != 'c')) ~ x + g | id", d, "hetero"),
+    "feglm": lambda d: rglm.feglm("I(y | id == 1) ~ x + g | id", d, "probit"),
     "ill_conditioned": lambda d: glm("y ~ x + I(x + 1e-7 * z^2) + g", binomial, d),
 }
 ARGUMENTS = {
@@ -57,7 +61,13 @@ BY_SIMULATION = {"simulate", "simulateResiduals", "testDispersion", "testUniform
 BY_LIKELIHOOD = {"dredge", "add1", "step", "lrtest", "vcovHC", "vcovCL"}
 BY_ROWS = {"Boot", "covratio", "dfbeta", "dfbetas", "influence_measures", "information", "goodness_of_fit", "pseudo_r2"}
 MIXED = BY_ROWS | {"vcovHC", "vcovCL"}
+ABSORBED = BY_ROWS | {"add1", "anova", "drop1", "step", "dredge", "dose_p", "emmeans", "allEffects", "plot_effect"}
+ABSORBED |= {"predictions"}
 REFUSED = {
+    "feols": BINARY_ONLY | ABSORBED,
+    "feols_aliased": BINARY_ONLY | ABSORBED | {"vif", "slopes", "comparisons"},
+    "fepois_separated": BINARY_ONLY | ABSORBED | {"vif", "slopes", "comparisons", "lrtest"},
+    "feglm": ABSORBED | {"slopes", "comparisons"},
     "lmer": BINARY_ONLY | MIXED,
     "lmer_aliased": BINARY_ONLY | MIXED | {"vif"},
     "glmer": MIXED,
@@ -148,7 +158,8 @@ def test_a_saved_model_answers_alike_or_says_that_it_has_no_rows(kind, frame, tm
             ) == str(getattr(fit, name)(*ARGUMENTS.get(name, []))), name
     needs_refit = {"lincom", "interpret"} if kind == "firth" else {"extractAIC"} if kind == "lmer" else set()
     assert WITHOUT_ROWS & set(FUNCTIONS) - REFUSED.get(kind, set()) - needs_refit <= answered
-    for options in ({"type": "response", "interval": "confidence"}, {"type": "terms"}):
+    for options in ({"type": "response", "interval": "confidence"}, {"type": "terms"})[kind.startswith("fe") :]:
+        frame = frame.loc[fit.fitted().index] if kind.startswith("fe") else frame
         mine, theirs = (each.predict(frame, se_fit=True, **options) for each in (loaded, fit))
         np.testing.assert_allclose([mine.fit], [theirs.fit], rtol=1e-12, atol=1e-14)
         np.testing.assert_allclose([mine.se_fit], [theirs.se_fit], rtol=1e-12)
@@ -167,15 +178,16 @@ def test_readers_agree_with_each_other(kind, frame):
     rounding = 100 * np.finfo(float).eps * condition * max(fit.deviance, 1)
     if not kind.startswith("lmer"):
         assert np.nansum(fit.residuals("deviance") ** 2) == pytest.approx(fit.deviance, abs=rounding)
-    assert ((limits.iloc[:, 0] <= estimates) & (estimates <= limits.iloc[:, 1]))[estimates.notna()].all()
+    has_limits = is_finite if kind.startswith("fe") else estimates.notna()  # only a profile bounds a diverging one
+    assert ((limits.iloc[:, 0] <= estimates) & (estimates <= limits.iloc[:, 1]))[has_limits].all()
     assert errors.notna().tolist() == is_finite.tolist()
-    np.testing.assert_allclose(errors**2, np.diag(fit.vcov()))
+    np.testing.assert_allclose(errors**2, np.diag(fit.vcov(complete=True)))
     rows = fit.fitted_values.index
     np.testing.assert_allclose(fit.predict(frame.loc[rows], "response"), fit.fitted_values, atol=rounding)
     pd.testing.assert_series_equal(fit.augment()[".resid"], fit.residuals(), check_names=False)
     if "separated" not in kind and not is_mixed:
         assert fit.hatvalues().sum() == pytest.approx(fit.rank)
-    if "separated" not in kind and kind not in ("firth", "survey") and not is_mixed:
+    if "separated" not in kind and kind not in ("firth", "survey") and not is_mixed and not kind.startswith("fe"):
         assert np.nan_to_num(fit.logLik(at=estimates)) == pytest.approx(np.nan_to_num(fit.logLik()))
 
 

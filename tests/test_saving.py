@@ -38,9 +38,12 @@ def rewritten(file, change):
 @pytest.mark.parametrize("name", ANSWERS)
 def test_files_of_every_release_open(name, births):
     model, wanted = load_model(SAVED / name), ANSWERS[name]
-    predicted = model.predict(births[::40], "response", se_fit=True)
-    assert_allclose(predicted.fit, wanted["fit"], rtol=1e-12)
-    assert_allclose(predicted.se_fit, np.array(wanted["se_fit"], float), rtol=1e-10)
+    assert_allclose(model.predict(births[::40], "response"), wanted["fit"], rtol=1e-12)
+    if "se_fit" in wanted:
+        errors = model.predict(births[::40], "response", se_fit=True).se_fit
+        assert_allclose(errors, np.array(wanted["se_fit"], float), rtol=1e-10)
+    else:  # with absorbed effects, only the coefficients have errors
+        assert_allclose(np.diag(model.vcov()), wanted["variances"], rtol=1e-10)
     likelihood = model.AIC() if name.startswith("svyglm") else model.logLik()
     assert_allclose([likelihood, model.deviance], np.array(wanted["totals"], float), rtol=1e-12)
     assert model.terms[0] in str(model.summary())

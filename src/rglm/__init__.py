@@ -85,6 +85,9 @@ from rglm.inference.single_terms import drop1
 from rglm.inference.two_by_two import odds_ratio
 from rglm.inference.updating import update
 from rglm.inference.wald import coeftest, confint_default
+from rglm.models.absorbed.covariance import ssc
+from rglm.models.absorbed.fitting import feglm, feols, fepois
+from rglm.models.absorbed.result import Absorbed
 from rglm.models.glm.fitting import glm
 from rglm.models.glm.negative_binomial import glm_nb
 from rglm.models.glm.result import GLM
@@ -138,6 +141,7 @@ __all__ = [
     "GLM",
     "LM",
     "AICc",
+    "Absorbed",
     "Anova",
     "ArgumentError",
     "Boot",
@@ -202,6 +206,9 @@ __all__ = [
     "expand_grid",
     "extractAIC",
     "factor",
+    "feglm",
+    "feols",
+    "fepois",
     "fitted",
     "fitted_values",
     "fixef",
@@ -284,6 +291,7 @@ __all__ = [
     "simulate",
     "simulateResiduals",
     "slopes",
+    "ssc",
     "step",
     "summary",
     "svydesign",

@@ -16,6 +16,9 @@ from rglm.model.model import Model
 from rglm.model.predictors import Predictor
 from rglm.model.result import Result, model_of
 from rglm.model.saving import NewerFormatError, read_record, write_record
+from rglm.models.absorbed.fitting import feglm, feols, fepois
+from rglm.models.absorbed.model import AbsorbedGlmModel, AbsorbedLinearModel, AbsorbedPoissonModel
+from rglm.models.absorbed.result import Absorbed
 from rglm.models.glm.firth import FirthModel
 from rglm.models.glm.fitting import glm
 from rglm.models.glm.model import GlmModel
@@ -48,8 +51,11 @@ KINDS = {
     "lmer": Kind(LinearMixedModel, Mixed, lmer),
     "glmer": Kind(GeneralisedMixedModel, Mixed, glmer),
     "glmer_nb": Kind(NegativeBinomialMixedModel, Mixed, glmer_nb),
+    "feols": Kind(AbsorbedLinearModel, Absorbed, feols),
+    "fepois": Kind(AbsorbedPoissonModel, Absorbed, fepois),
+    "feglm": Kind(AbsorbedGlmModel, Absorbed, feglm),
 }
-_OPTIONS = ("control", "method", "subset", "REML", "nAGQ")
+_OPTIONS = ("control", "method", "subset", "REML", "nAGQ", "vcov", "ssc", "fixef_rm")
 
 
 @public
