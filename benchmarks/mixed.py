@@ -74,7 +74,9 @@ class Grouped(NamedTuple):
         from mixedlm_rs import mixedlm
 
         place = frame.f0.nunique()  # after the intercept and the factor
-        return lambda: mixedlm(self.fixed.formula, frame, groups=frame.id0, re_formula=f"~{self.slope}").fit().bse[place]
+        return lambda: (
+            mixedlm(self.fixed.formula, frame, groups=frame.id0, re_formula=f"~{self.slope}").fit().bse[place]
+        )
 
 
 MIXED = {

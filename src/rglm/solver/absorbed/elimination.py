@@ -28,6 +28,7 @@ _DEPENDENT = 1e-9  # a pivot under this share of its diagonal belongs to a redun
 _ALWAYS_FACTORED, MOST_FACTORED = 300, 5_000  # groups outside the largest factor
 _CHEAP_TO_FORM, _MOST_TO_FORM = 10, 3e8  # products to form the complement: for each entry of the table, and in all
 _MOST_ENVELOPE_WORK = 2e10  # a bound on the arithmetic of a sparse factor
+_HUB = 10  # times the root of their number, the groups that one may meet and still count as local
 _PATIENCE, _MOST_ITERATIONS = 150, 50_000
 _MOST_INVERTED = 50_000_000  # the groups of the largest factor, times the others
 
@@ -185,12 +186,19 @@ class Elimination:
 
 
 def _envelope_work(matrix: Any) -> float:
-    """In the order of Cuthill and McKee (1969), a factor has nothing before each row's first entry."""
+    """In the order of Cuthill and McKee (1969), a factor has nothing before each row's first entry.
+
+    Groups that meet very many others, as years do, go last and widen every row by one.
+    """
     from scipy.sparse.csgraph import reverse_cuthill_mckee
 
+    is_local = np.diff(matrix.indptr) <= _HUB * np.sqrt(matrix.shape[0])
+    if not is_local.any():
+        return np.inf
+    hubs, matrix = np.count_nonzero(~is_local), matrix[is_local][:, is_local]
     places = np.argsort(reverse_cuthill_mckee(matrix, symmetric_mode=True))
     widths = places - np.minimum.reduceat(places[matrix.indices], matrix.indptr[:-1])
-    return float(np.sum(widths.astype(float) ** 2))
+    return float(np.sum((widths + float(hubs)) ** 2)) + float(hubs) ** 3
 
 
 def conjugate_gradients(
