@@ -174,7 +174,7 @@ def test_readers_agree_with_each_other(kind, frame):
     limits, errors = fit.confint(list(estimates.index)), fit.tidy()["std.error"][: len(estimates)]
     is_finite = np.isfinite(estimates)
     # The linear predictor's rounding grows with the condition of the columns that were kept.
-    condition = np.linalg.cond(fit.model_matrix().loc[:, ~fit.summary().aliased])
+    condition = np.linalg.cond(fit.model_matrix().loc[:, ~fit.summary().aliased].loc[:, lambda x: x.any()])
     rounding = 100 * np.finfo(float).eps * condition * max(fit.deviance, 1)
     if not kind.startswith("lmer"):
         assert np.nansum(fit.residuals("deviance") ** 2) == pytest.approx(fit.deviance, abs=rounding)

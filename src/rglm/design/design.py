@@ -139,7 +139,7 @@ class Design:
         return replace(frame, rows=left if self.recipe.na_action == "exclude" else replace(left, shown=left.kept))
 
     def _groups(self, frame: ModelFrame, state: State) -> list[tuple[Grouping, Array]]:
-        groups = [(each, each.codes(frame)) for each in self.groupings]
+        groups = [(each, each.codes(frame, state.rows == "all")) for each in self.groupings]
         for grouping, codes in groups if state.rows == "new" and not self.allows_new_groups else ():
             if state.unseen is None:
                 grouping.refuse_unseen(frame, codes)

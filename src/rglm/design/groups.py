@@ -67,9 +67,9 @@ class Grouping:
         cells = None if self.cells is None else np.ravel_multi_index(codes, list(map(len, levels)))
         return replace(self, levels=levels, cells=cells)
 
-    def codes(self, frame: ModelFrame) -> Array:
-        """For every row of the table."""
-        cells = _cells([_factor(text, frame) for text in self.term.factors], self.levels)
+    def codes(self, frame: ModelFrame, is_own: bool = False) -> Array:
+        """For every row of the table. In the fit's own, no label has another spelling that must be looked for."""
+        cells = _cells([_factor(text, frame) for text in self.term.factors], self.levels, is_own)
         return cells if self.cells is None else pd.Index(self.cells).get_indexer(cells)
 
     def refuse_unseen(self, frame: ModelFrame, codes: Array) -> None:
@@ -123,9 +123,12 @@ def _factor(text: str, frame: ModelFrame) -> Factor:
     return labelled(frame.values[key])
 
 
-def _cells(factors: Sequence[Factor], levels: Sequence[tuple[str, ...]]) -> Array:
+def _cells(factors: Sequence[Factor], levels: Sequence[tuple[str, ...]], is_own: bool = False) -> Array:
+    def places(labels: tuple[str, ...], own: tuple[str, ...]) -> list[int]:
+        return pd.Index(own, object).get_indexer(labels).tolist() if is_own else positions_of(labels, own)
+
     codes = [
-        factor.codes if factor.levels == own else factor.moved(positions_of(factor.levels, own), own).codes
+        factor.codes if factor.levels == own else factor.moved(places(factor.levels, own), own).codes
         for factor, own in zip(factors, levels, strict=True)
     ]
     if len(codes) == 1:
