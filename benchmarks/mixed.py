@@ -26,6 +26,8 @@ class Grouped(NamedTuple):
 
     def frame(self) -> pd.DataFrame:
         frame, rng = self.fixed.frame(), np.random.default_rng(1)
+        for name in frame.filter(like="x"):
+            frame[name] = (frame[name] - frame[name].mean()) / frame[name].std()
         eta = frame.filter(like="x").to_numpy() @ rng.normal(0, 0.3, self.numbers)
         for j, count in enumerate(self.groups):
             codes = (count * rng.random(self.rows) ** 2).astype(int)
