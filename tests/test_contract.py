@@ -70,7 +70,7 @@ REFUSED = {
     "feglm": ABSORBED | {"slopes", "comparisons"},
     "lmer": BINARY_ONLY | MIXED,
     "lmer_aliased": BINARY_ONLY | MIXED | {"vif"},
-    "glmer": MIXED,
+    "glmer": MIXED | {"hoslem_test"},
     "glmer_nb": BINARY_ONLY | MIXED,
     "weights": set(),
     "offset": BINARY_ONLY,

@@ -299,6 +299,19 @@ def test_a_saved_model_keeps_no_sums_of_small_groups(tmp_path):
         loaded.predict(frame, se_fit=True)
 
 
+def test_simulated_residuals_are_uniform_even_with_a_group_for_each_row():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"row": range(3000), "k": rng.poisson(np.exp(rng.normal(1.5, 0.8, 3000)))})
+    assert glmer("k ~ (1 | row)", frame, poisson).testUniformity().statistic < 0.035
+
+
+@quiet
+def test_type_three_with_an_empty_cell_is_type_two_of_equal_cells():
+    frame = grouped(2000).groupby(["b", "c"]).head(20).query("b + c > 0")
+    fit = lmer("y ~ factor(b) * factor(c) + (1 | a)", frame)
+    assert_allclose(fit.anova()["F value"], fit.anova(type=2)["F value"], rtol=1e-8)
+
+
 def test_the_caterpillar_plot_orders_the_groups(slopes):
     intercepts, days = slopes.plot_ranef().axes
     assert [label.get_text() for label in intercepts.get_yticklabels()][::17] == ["309", "337"]
@@ -320,6 +333,8 @@ def test_the_caterpillar_plot_orders_the_groups(slopes):
         (lambda d: glmer("I(a > 5) ~ x + (1 | a)", d, binomial), DataError, "Separation.*'a'"),
         (lambda d: glmer("I(x > 0) ~ x + (1 | a)", d, binomial), DataError, "Separation"),
         (lambda d: glmer("k ~ (1 | a)", d, rglm.quasipoisson), ArgumentError, "glmer_nb"),
+        (lambda d: lmer("y ~ (1 | a)", d.assign(a=2.0**60 + 500 * d.a)), DataError, "every digit"),
+        (lambda d: lmer("y ~ x + (1 | a)", d).predict({"x": 1}), DataError, "'a'.*re_form"),
         (lambda d: glmer("k ~ (x | a)", d, poisson, nAGQ=5), ArgumentError, "single random effect"),
         (
             lambda d: lmer("y ~ (1 | a) + (1 | b)", grouped(30_000, 6000).eval("b = a * 7919 % 5501 + c")),

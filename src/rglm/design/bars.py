@@ -10,7 +10,8 @@ from rglm.rlang.syntax import Call, Group, Infix, Literal, Name, Node, Prefix, e
 _COMPARISONS = ("<", ">", "<=", ">=", "==", "!=", "%in%", "in", "not in", "&", "|", "!", "is.na")
 _REFUSALS = {
     "random": "({}) is lme4's syntax for random effects. Fit it with lmer, or with glmer if it has a family",
-    "absorbed": "In {}, the bar is fixest's syntax for absorbed effects. Fit it with feols, fepois or feglm",
+    "absorbed": "In {}, the bar is fixest's syntax for absorbed effects. Fit it with feols, fepois or feglm. "
+    "A random effect goes in brackets, as in + (1 | g)",
 }
 
 

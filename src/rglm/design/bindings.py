@@ -38,6 +38,8 @@ _OPTIONS = {"C": ("contr", 1, KINDS), "reorder": ("FUN", 2, tuple(SCORES))}  # a
 _FOREIGN = {
     **dict.fromkeys(("s", "te", "ti", "t2", "lo"), "a penalised smooth, from mgcv or gam. Write ns(x, df = 4) instead"),
     **dict.fromkeys(("Surv", "strata", "frailty"), "from survival, and rglm fits no survival models"),
+    **dict.fromkeys(("diag", "us", "cs", "ar1"), "a covariance structure from lme4. Write (x | g) or (x || g)"),
+    "dummy": 'from lme4. Write as.numeric(f == "level")',
     "rcs": "a spline from rms. Write ns(x, df = 4) instead",
     "cluster": "from survival. Use vcovCL(fit, cluster) for clustered errors",
     "Error": "from aov, and rglm fits no error strata",

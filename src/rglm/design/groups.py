@@ -118,9 +118,18 @@ def _factor(text: str, frame: ModelFrame) -> Factor:
     if (key := f"(groups of {text})") not in frame.values:
         if isinstance(frame.values[text], Matrix):
             raise DataError(f"'{text}' has several columns, so it cannot name groups. Write a:b to combine two.")
+        if isinstance(values := frame.values[text], np.ndarray) and _has_lost_digits(values):
+            raise DataError(
+                f"'{text}' holds floats too large to keep every digit, so different groups may have merged. Read the "
+                "identifiers as text or as Int64, as read_table does."
+            )
         with blaming(text):
             frame.values[key] = labelled(frame.values[text], limits.GROUPS)
     return labelled(frame.values[key])
+
+
+def _has_lost_digits(values: Array) -> bool:
+    return values.dtype.kind == "f" and bool(np.nanmax(np.abs(values), initial=0) > 2**53)
 
 
 def _cells(factors: Sequence[Factor], levels: Sequence[tuple[str, ...]], is_own: bool = False) -> Array:

@@ -109,9 +109,14 @@ def _contrasts(given: Mapping[str, Any] | None, terms: Terms) -> dict[str, Contr
         return {}
     if not isinstance(given, Mapping):
         raise ArgumentError("contrasts must be a dict, such as {'tension': 'contr.sum'}.")
-    labels = {node.key if isinstance(node, Name) else node.text: node.text for node in terms.variables}
+    coded = (
+        node for place, node in enumerate(terms.variables) if place in terms.described or node not in terms.grouping
+    )
+    labels = {node.key if isinstance(node, Name) else node.text: node.text for node in coded}
     labels |= {label: label for label in labels.values()}
     for name in given:
         if name not in labels:
-            raise ArgumentError(f"contrasts names '{name}', which is not in the formula. {suggestion(name, labels)}")
+            raise ArgumentError(
+                f"contrasts names '{name}', which is not in the formula's terms. {suggestion(name, labels)}"
+            )
     return {labels[name]: value if isinstance(value, Contrast) else as_contrast(value) for name, value in given.items()}

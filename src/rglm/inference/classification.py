@@ -17,7 +17,7 @@ from rglm.inference.outcomes import Outcomes, Predicted, predicted
 from rglm.inference.predict import check_classifies
 from rglm.inference.results import Test, test_heading
 from rglm.inference.roc_curve import Area, Roc, curve_of_predictions, curve_of_values, single_trials, vectors_in
-from rglm.model.result import Result, check_has_independent_rows, model_of
+from rglm.model.result import Result, check_has_independent_rows, check_has_no_groups, model_of
 from rglm.printing.tables import PlainTable
 from rglm.rlang.functions.factors import interval_labels
 from rglm.rlang.functions.summaries import quantiles_of
@@ -210,6 +210,7 @@ def hoslem_test(fit: Result, g: int = 10) -> Test:
     if not isinstance(g, int | np.integer) or g < 3:
         raise ArgumentError(f"g must be a whole number of groups, at least 3, but it is {g!r}.")
     check_has_independent_rows("hoslem_test", model_of(fit))
+    check_has_no_groups("hoslem_test", model_of(fit), "testUniformity, or calibration with new rows")
     y, mu = single_trials(_binary(fit, None, "The Hosmer-Lemeshow test", remedy="Use calibration(fit)."))[:2]
     table = calibration_groups(y, mu, min(g, len(y)))
     if len(table) < 3:

@@ -14,9 +14,11 @@ import pandas as pd
 from rglm.arguments import refuse_idle
 from rglm.arrays import Array
 from rglm.blocks.block import Block
+from rglm.data.table import Table, as_table
 from rglm.design.conditioning import terms_kept, with_only
+from rglm.design.design import Design
 from rglm.design.expression import Expression
-from rglm.errors import ArgumentError, DataWarning, check_dispersion, check_number, choose, listing, warn
+from rglm.errors import ArgumentError, DataError, DataWarning, check_dispersion, check_number, choose, listing, warn
 from rglm.families.family import Family
 from rglm.inference.covariance import Covariance, coefficients_with
 from rglm.inference.restrictions import terms_named
@@ -27,7 +29,7 @@ from rglm.model.model import Model
 from rglm.model.result import Result, check_has_independent_rows, fit_of, generic, model_of
 from rglm.rlang.values import numbers
 from rglm.sources.memory import MemorySource
-from rglm.sources.opening import RowSource, open_new, outline, per_row
+from rglm.sources.opening import RowSource, is_dask, open_new, outline, per_row
 
 Eta = Callable[[Block], Array]
 _INTERVALS = ("none", "confidence", "prediction")
@@ -193,6 +195,8 @@ def rows_to_predict(
     encoding = (
         replace(design.with_groups(kept), allows_new_groups=True) if allow_new_levels else design.with_groups(kept)
     )
+    if encoding.terms.random:
+        _check_has_groups(encoding, outline(newdata) if is_dask(newdata) else as_table(newdata, recycles=True))
     source = conditioned(open_new(encoding, newdata, family, offset, new_levels == "nan", weights))
     is_aliased = coefficients.rank < len(coefficients.names)
     if (is_aliased or design.terms.absorbs) and (
@@ -206,6 +210,11 @@ def rows_to_predict(
             DataWarning,
         )
     return source, coefficients.eta
+
+
+def _check_has_groups(design: Design, table: Table) -> None:
+    if absent := sorted(design.recipe.bindings.of(design.terms.grouping).columns.difference(table.names)):
+        raise DataError(f"The new data have no column {listing(absent)}. Add it, or give re_form='~0' for no groups.")
 
 
 @dataclass(frozen=True)

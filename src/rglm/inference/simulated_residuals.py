@@ -17,6 +17,7 @@ from rglm.arguments import public
 from rglm.arrays import Array
 from rglm.errors import ArgumentError, DataError, LimitError, as_numbers, check_number
 from rglm.families.distributions import is_whole
+from rglm.inference.plausible_effects import plausible_means
 from rglm.inference.simulate import Sampler
 from rglm.model.fit import Fit
 from rglm.model.protocols import Residuals
@@ -43,10 +44,13 @@ class Cases(NamedTuple):
     repeats: Array
 
     @staticmethod
-    def of(fit: Fit) -> Cases:
+    def of(fit: Fit, generator: np.random.Generator) -> Cases:
         """Where a weight does not divide the variance, it says how often a row occurred."""
         sampler, family = Sampler.of(fit), fit.family
         source = fit.in_memory("Simulation")
+        if fit.coefficients.random_effects:
+            with numerics():
+                sampler = replace(sampler, means=plausible_means(fit, generator), has_likeliest_scale=True)
         y, weights = source.collect(lambda block: np.array([block.y, block.prior_weights]))
         if family.is_discrete and (not family.is_proportion or fit.is_binary):
             has_trials = source.reduce(lambda block: block.trials is not None, max)
@@ -162,7 +166,7 @@ def simulateResiduals(
     if refit:
         raise ArgumentError("rglm draws at the estimates, and does not refit to each draw. Leave out refit=True.")
     entropy, with_rows = generator_of(seed).integers(2**63, size=2).tolist(), fit_of(fit, "simulateResiduals", Fit)
-    cases = Cases.of(with_rows)
+    cases = Cases.of(with_rows, np.random.default_rng(entropy[::-1]))
     rows, size = cases.rows, max(_DRAWS_AT_ONCE // n, 1)
     residuals, is_outlier, sums = np.empty(len(rows)), np.empty(len(rows), bool), np.zeros((3, n + 1))
 

@@ -10,6 +10,7 @@ import numpy as np
 from rglm.arguments import public
 from rglm.errors import DataError, as_numbers
 from rglm.inference.wald import wald_limits
+from rglm.model.result import Result
 from rglm.printing.numbers import format_number
 
 
@@ -43,6 +44,8 @@ def odds_ratio(table: Any, level: float = 0.95) -> OddsRatio:
         >>> odds_ratio([[86, 29], [44, 30]])
         Odds ratio 2.021944, with Woolf's 95% interval 1.08066 to 3.783112
     """
+    if isinstance(table, Result):
+        raise DataError("odds_ratio takes a table of counts. For a fit, use tidy(fit, exponentiate=True).")
     counts = as_numbers("The table", table)
     if counts.shape != (2, 2):
         raise DataError(f"The table must be 2 by 2, without margins, but its shape is {counts.shape}.")

@@ -51,9 +51,10 @@ def _separation(model: Model) -> str:
     )
     remedy += ", and confint() gives one-sided limits"
     remedy = model.conventions.remedy_for_separation or remedy
+    has_no_remedy = model.conventions.is_design_based or model.design.terms.random
     return (
         f"Separation: no finite estimate exists for {names}, because some rows can be fitted perfectly. "
-        f"{'Merge levels that have no events, or use fewer terms' if model.conventions.is_design_based else remedy}."
+        f"{'Merge levels that have no events, or use fewer terms' if has_no_remedy else remedy}."
     )
 
 

@@ -23,7 +23,7 @@ from rglm.printing.numbers import format_numbers
 from rglm.printing.tables import Printed
 
 DIGITS = 4
-_NOTE_WIDTH = 80
+_NOTE_WIDTH, _MOST_CORRELATED = 80, 12
 Parts = list[str | Cells]
 S = TypeVar("S")
 
@@ -142,7 +142,7 @@ def summary(
     dispersion: float | None = None,
     show_residuals: bool = True,
     *,
-    correlation: bool = False,
+    correlation: bool | None = None,
     vcov: Covariance = None,
     cluster: Any = None,
 ) -> S:
@@ -152,7 +152,7 @@ def summary(
         fit: A fitted model.
         dispersion: To use in place of the fit's. The tests are then z tests.
         show_residuals: Print the quartiles of the residuals, unless the data are a Dask frame.
-        correlation: Print the correlations of the estimates too.
+        correlation: Print the correlations of the estimates too. As in R, only a small mixed model does unasked.
         vcov: Another covariance, as in `coeftest`.
         cluster: Clusters for the errors, as in `vcovCL`.
 
@@ -164,6 +164,8 @@ def summary(
         [1.06, 0.378, 2.802, 0.005]
     """
     coefficients = with_dispersion(coefficients_with(fit, vcov, cluster), dispersion)
+    is_usual = bool(coefficients.random_effects) and coefficients.rank <= _MOST_CORRELATED
+    correlation = is_usual if correlation is None else correlation
     return cast(S, summarise(model_of(fit), coefficients, show_residuals, correlation))
 
 

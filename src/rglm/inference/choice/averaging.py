@@ -135,11 +135,14 @@ class ModelAverage(Printed):
         *,
         backtransform: bool = False,
         offset: Any = None,
+        re_form: Any = None,
+        allow_new_levels: bool = False,
     ) -> pd.Series | Prediction:
         """Average the models' predictions on the scale `type`. `backtransform` turns that of the link into a mean."""
         kind, link = choose("type", type, ("link", "response")), self._fits[0].family.link
         refuse_idle("with type='response'", backtransform=backtransform and kind == "response")
-        each: list[Any] = [predict(fit, newdata, kind, se_fit, offset=offset) for fit in self._fits]
+        options = {"offset": offset, "re_form": re_form, "allow_new_levels": allow_new_levels}
+        each: list[Any] = [predict(fit, newdata, kind, se_fit, **options) for fit in self._fits]
         weighted = list(zip(self._table["weight"], each, strict=True))
         mean: Any = sum(weight * (own.fit if se_fit else own) for weight, own in weighted)
         values = _applied(link.linkinv, mean) if backtransform else mean

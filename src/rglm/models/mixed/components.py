@@ -6,6 +6,7 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -116,12 +117,23 @@ def isSingular(fit: Result) -> bool:
     return bool(mixed_model_of(fit, "isSingular").effects.singular)
 
 
-class Shares(NamedTuple):
+@dataclass(frozen=True)
+class Shares:
     """Variances on the link scale. Nakagawa, Johnson and Schielzeth (2017), J. R. Soc. Interface 14, 20170213."""
 
     fixed: float
     random: float
     residual: float
+    by_term: Sequence[float]  # the parts of the random one
+
+    @property
+    def total(self) -> float:
+        return self.fixed + self.random + self.residual
+
+    @property
+    def within_groups(self) -> float:
+        """Given the fixed effects."""
+        return self.residual / (self.random + self.residual)
 
     @staticmethod
     def of(model: MixedModel, what: str) -> Shares:
@@ -132,10 +144,12 @@ class Shares(NamedTuple):
 
         def sums(block: Block) -> Array:
             fixed = block.times(beta) - origin
-            return np.array([fixed.sum(), fixed @ fixed, effects.variance_of_new(block, are_all_new=True).sum()])
+            random = effects.variances_by_term(block).sum(axis=1)
+            return np.array([fixed.sum(), fixed @ fixed, np.sum(1 / block.prior_weights), *random])
 
-        mean, squares, random = fit.observations.counted.reduce(sums) / fit.nobs
-        return Shares((squares - mean**2) * fit.nobs / (fit.nobs - 1), random, _residual_variance(fit))
+        mean, squares, imprecision, *random = fit.observations.counted.reduce(sums) / fit.nobs
+        residual = _residual_variance(fit) * (imprecision if fit.family.is_least_squares else 1)
+        return Shares((squares - mean**2) * fit.nobs / (fit.nobs - 1), sum(random), residual, tuple(random))
 
 
 def _residual_variance(fit: MixedFit) -> float:
@@ -149,7 +163,7 @@ def _residual_variance(fit: MixedFit) -> float:
 
         def means(block: Block) -> float:
             offset = 0 if block.offset is None else block.offset
-            return float(np.exp(null.beta[0] + offset + effects.variance_of_new(block, are_all_new=True) / 2).sum())
+            return float(np.exp(null.beta[0] + offset + effects.variances_by_term(block).sum(axis=0) / 2).sum())
 
         mean = np.array([fit.observations.counted.reduce(means) / fit.nobs])
     relative = (dispersion * family.variance(mean) / link.mu_eta(link.linkfun(mean)) ** 2).item()
@@ -157,11 +171,12 @@ def _residual_variance(fit: MixedFit) -> float:
 
 
 @public
-def icc(fit: Result) -> RSquared:
+def icc(fit: Result, by_group: bool = False) -> RSquared:
     """The share of the variance that lies between groups. In R: `performance::icc`.
 
     Args:
         fit: A mixed model.
+        by_group: Give each grouping factor's part of the adjusted share.
 
     Returns:
         A Series: `ICC_adjusted` leaves out the variance of the fixed effects, and `ICC_unadjusted` counts it.
@@ -173,13 +188,18 @@ def icc(fit: Result) -> RSquared:
             Adjusted ICC: 0.117
           Unadjusted ICC: 0.108
     """
-    fixed, random, residual = Shares.of(mixed_model_of(fit, "icc"), "icc")
-    measures = {"ICC_adjusted": random / (random + residual), "ICC_unadjusted": random / (fixed + random + residual)}
+    shares = Shares.of(model := mixed_model_of(fit, "icc"), "icc")
+    if by_group:
+        parts = pd.Series(shares.by_term, [each.term.name for each in model.design.groupings])
+        return RSquared(
+            parts.groupby(level=0, sort=False).sum() / (shares.random + shares.residual), title="ICC by Group\n"
+        )
+    measures = {"ICC_adjusted": 1 - shares.within_groups, "ICC_unadjusted": shares.random / shares.total}
     return RSquared(measures, title="Intraclass Correlation Coefficient\n")
 
 
 @usual_r2.register
 def _r2(model: MixedModel) -> RSquared:
     shares = Shares.of(model, "Nakagawa's R squared")
-    measures = {"R2_conditional": 1 - shares.residual / sum(shares), "R2_marginal": shares.fixed / sum(shares)}
+    measures = {"R2_conditional": 1 - shares.residual / shares.total, "R2_marginal": shares.fixed / shares.total}
     return RSquared(measures, title="R2 for Mixed Models\n")

@@ -30,6 +30,22 @@ def columns_root(fit: Fit) -> Array:
     return root_by_qr(fit.observations.counted, lambda block: np.ones(len(block)))
 
 
+def filled_cells_root(fit: Fit, term: int) -> Array | None:
+    """The same for one row in each cell that has any, among the factors that a term is crossed with.
+
+    With empty cells, type III is type II on these. It is None if numbers are involved.
+    """
+    design, terms = fit.design, fit.design.terms.terms
+    places = {place for other in (term, *containing(design, term)) for place in terms[other]}
+    if not all((variable := design.variables[place]) and variable.contrast for place in places):
+        return None
+    is_own = np.array([*(places.issuperset(other) for other in terms), True])[design.assign]
+    rows = fit.observations.counted.reduce(
+        lambda block: np.unique(block.matrix().T * is_own, axis=0), lambda a, b: np.unique(np.vstack([a, b]), axis=0)
+    )
+    return np.vstack([rows, np.diag(1.0 * ~is_own)])
+
+
 def in_order(design: Design, root: Array, aliased: Array, term: int, later: list[int]) -> Array:
     """What a term adds to all but the `later` ones."""
     rank = np.where(design.assign == term, 1, 2 * np.isin(design.assign, later))

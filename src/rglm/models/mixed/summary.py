@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rglm.arguments import refuse_idle
 from rglm.errors import choose
 from rglm.inference.choice.abbreviations import distinct_abbreviations
 from rglm.inference.covariance import coefficients_with
@@ -29,8 +30,6 @@ from rglm.printing.numbers import format_number, format_numbers, rounded
 from rglm.report.broom import overview, with_other_parameters
 from rglm.report.summary import DIGITS, Parts, Summary, brief, estimates_of, missing_rows_line, note_lines, summarise
 from rglm.report.tables.by_model import own_statistics
-
-_MOST_CORRELATED = 12  # coefficients whose correlations are shown unasked
 
 
 def _heading(model: MixedModel, tests: str = "") -> list[str]:
@@ -94,7 +93,7 @@ class MixedSummary(Summary):
         parts += [
             p.replace("Coefficients", "Fixed effects") if isinstance(p, str) else p for p in self._coefficient_parts()
         ]
-        if rank > 1 and (self._shows_correlation or rank <= _MOST_CORRELATED):
+        if rank > 1 and self._shows_correlation:
             parts += self._correlation_parts()
         return [*parts, *note_lines([text for text, _ in cautions(model)] + self._notes())]
 
@@ -137,9 +136,9 @@ def _for_tables(model: MixedModel) -> dict[str, tuple[float, int]]:
         rows[name.replace("(Intercept)", "Intercept")] = value, 3
     rows |= {f"Num.Groups: {each.term.name}": (each.count, 0) for each in model.groupings}
     if isinstance(model, MixedFit) and not model.coefficients.is_separated:
-        fixed, random, residual = shares = Shares.of(model, "A table")
-        rows |= {"R2 Marg.": (fixed / sum(shares), 3), "R2 Cond.": (1 - residual / sum(shares), 3)}
-        rows["ICC"] = random / (random + residual), 2
+        shares = Shares.of(model, "A table")
+        rows |= {"R2 Marg.": (shares.fixed / shares.total, 3), "R2 Cond.": (1 - shares.residual / shares.total, 3)}
+        rows["ICC"] = 1 - shares.within_groups, 2
     return rows
 
 
@@ -152,6 +151,9 @@ def _tidy(model: MixedModel, fit: Result, fixed: pd.DataFrame, effects: Any, *in
             fixed.insert(4, "df", coefficients.each.df)
         parts["fixed"] = fixed
     if "ran_pars" in wanted:
+        refuse_idle(
+            "on variances without conf_method='profile'", conf_int=bool(level) and method != "profile" and not parts
+        )
         own = list(components(model))
         terms = [f"cor__{row.var1}.{row.var2}" if row.var2 else f"sd__{row.var1 or 'Observation'}" for row in own]
         table = pd.DataFrame({"group": [row.grp for row in own], "term": terms, "estimate": [row.sdcor for row in own]})

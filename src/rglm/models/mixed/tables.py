@@ -32,7 +32,7 @@ from rglm.model.fit import Fit
 from rglm.model.model import Model
 from rglm.model.result import Result, fit_of, model_of
 from rglm.models.mixed.fit import LinearMixedFit, MixedFit
-from rglm.models.mixed.hypotheses import columns_root, containing, in_order, on_average
+from rglm.models.mixed.hypotheses import columns_root, containing, filled_cells_root, in_order, on_average
 from rglm.models.mixed.model import MixedModel, mixed_model_of
 from rglm.solver.algebra import triangle
 
@@ -104,6 +104,13 @@ def _f_tests(model: MixedModel, terms: Sequence[int], kind: str, heading: str) -
         if root is not None and (above or kind == "I"):
             later = above if kind == "II" else list(range(term + 1, len(design.terms.terms)))
             functions = in_order(design, root, coefficients.aliased, term, later)
+        elif (
+            coefficients.aliased[np.isin(design.assign, above)].any()
+            and isinstance(model, Fit)
+            and (cells := filled_cells_root(model, term)) is not None
+        ):
+            warn(f"Some cells are empty, so the test of '{design.terms.labels[term]}' is only of those that have rows.")
+            functions = in_order(design, cells, coefficients.aliased, term, above)
         else:
             functions = on_average(design, term)
             functions = functions if above else functions[~coefficients.aliased[design.assign == term]]

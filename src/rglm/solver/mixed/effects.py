@@ -129,12 +129,14 @@ class RandomEffects(GroupEffects):
         own = [block.project(side) - share for side, share in zip(sides, taken, strict=True)]
         return np.einsum("ij,ij->j", own[0], own[-1]) + dispersion * spread
 
-    def variance_of_new(self, block: Block, are_all_new: bool = False) -> Array:
-        """What the groups that the fit never saw add to each row's variance."""
-        parts = zip(self.roots, term_columns(block, self.shapes), block_members(block), strict=True)
-        return np.sum(
-            [((root.T @ z) ** 2).sum(axis=0) * (are_all_new | (codes < 0)) for root, z, codes in parts], axis=0
-        )
+    def variances_by_term(self, block: Block) -> Array:
+        """What each term adds to the variance of each row's linear predictor, over all groups."""
+        pairs = zip(self.roots, term_columns(block, self.shapes), strict=True)
+        return np.array([((root.T @ z) ** 2).sum(axis=0) for root, z in pairs])
+
+    def variance_of_new(self, block: Block) -> Array:
+        """The same, for those terms in which a row's group is one that the fit never saw."""
+        return (self.variances_by_term(block) * (block_members(block) < 0)).sum(axis=0)
 
     def without_rows(self) -> RandomEffects:
         return replace(self, posterior=self.posterior and self.posterior.without_rows())

@@ -16,14 +16,14 @@ from rglm.blocks.layout import Layout
 from rglm.blocks.source import Source
 from rglm.errors import ConvergenceError, DataError
 from rglm.families.family import Family
-from rglm.families.working import working
+from rglm.families.working import gap_to_edge, working
 from rglm.solver.algebra import cholesky, inverse_of
 from rglm.solver.control import as_control
 from rglm.solver.existence.separation import rows_that_stay
 from rglm.solver.mixed.effects import Posterior, RandomEffects
 from rglm.solver.mixed.laplace import Laplace
 from rglm.solver.mixed.linear import LinearCriterion
-from rglm.solver.mixed.modes import Conditional
+from rglm.solver.mixed.modes import Conditional, Rows
 from rglm.solver.mixed.quadrature import Quadrature
 from rglm.solver.mixed.satterthwaite import Satterthwaite
 from rglm.solver.mixed.search import Trial, differences, inverse_root, minimise
@@ -39,6 +39,7 @@ _EXACT, _VAST = 1e11, 1e7
 _FEW_GROUPS = 200  # with fewer, the likelihood may have several maxima
 _MANY_ROWS, _MANY_PARAMETERS = 10_000, 20
 _LARGE_GROUP = 30  # rows. Errors at known variances are too small by up to about one part in this many
+_CLEAR = 2  # standard errors of the effects
 _OTHER_STARTS, _ROUGH = (0.0, 100.0), 1e-3
 
 
@@ -201,6 +202,7 @@ class Problem:
         if self.is_linear:
             dispersion, root, constant = fit.variance, fit.root, 0.0
         else:
+            self._check_clear_of_edges(fit)
             dispersion, has_shape = fit.conditional.dispersion, callable(criterion.distribution)
             root = _covariance_root(criterion, best, with_errors and self._allows_for_variances(best)) / math.sqrt(
                 dispersion
@@ -215,6 +217,21 @@ class Problem:
             return Estimate(solution, axes @ root, satterthwaite=Satterthwaite(criterion, best.beta))
         theta = math.exp(best.beta[-1]) if self.method.estimates_theta and has_shape else math.inf
         return Estimate(solution, axes @ _covariance_root(criterion, best, False) / math.sqrt(dispersion), theta)
+
+    def _check_clear_of_edges(self, fit: Any) -> None:
+        """The approximations take each effect's distribution, given the data, to lie within the valid means."""
+        family, structure, covariance = self.family, self.variances.structure, fit.elimination.inverse.pairs
+
+        def is_near(rows: Rows) -> bool:
+            return bool(
+                (gap_to_edge(family, rows.eta) ** 2 < _CLEAR**2 * structure.quadratic(rows.block, covariance)).any()
+            )
+
+        if family.edges and fit.mode.rows.reduce(is_near, max):
+            raise ConvergenceError(
+                f"With the {family.link.name} link, the random effects bring some means to the edge of their range, "
+                "where the likelihood cannot be approximated. Use a link such as the log or the logit."
+            )
 
     def _allows_for_variances(self, best: Trial) -> bool:
         """In a large or singular fit, lme4's errors take the variances as known. So do these, if groups are large."""
