@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from rglm import anova, coeftest, confint, icc, lm, lmer, plot_ranef, predict, read_table, summary, update
+from rglm import anova, coeftest, confint, feols, icc, lm, lmer, plot_ranef, predict, read_table, summary, update
 
 sleep = read_table(Path(__file__).parents[1] / "data" / "sleepstudy.csv")
 
@@ -12,6 +12,9 @@ print(coeftest(pooled))
 
 # Clustered errors mend the test, but say nothing of how people differ.
 print(coeftest(pooled, vcov="~ Subject", df=17))
+
+# Absorbing each person's level uses only the changes within people.
+print(feols("Reaction ~ Days | Subject", sleep, cluster="Subject"))
 
 # A mixed model gives each person an intercept and a slope, drawn from one distribution.
 intercepts = lmer("Reaction ~ Days + (1 | Subject)", sleep)
