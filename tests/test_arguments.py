@@ -45,7 +45,8 @@ def needed(name, fit, frame):
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)
-def test_nonsense_never_gives_a_raw_traceback(name, frame):
+def test_nonsense_never_gives_a_raw_traceback(name, frame, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # "banana" is a good name for a file
     function, fit = getattr(rglm, name), glm("y ~ x + g", binomial, frame)
     valid, parameters = needed(name, fit, frame), inspect.signature(function).parameters
     names = [p.name for p in parameters.values() if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
