@@ -24,14 +24,11 @@ IN_R = """function(case) {
   tight <- glmerControl(tolPwrss = 1e-11, optimizer = "bobyqa", optCtrl = list(maxfun = 2e4))
   is_linear <- case$family %in% c("REML", "ML")
   family <- if (!is_linear && case$family != "theta") eval(parse(text = sub("trials", "binomial()", case$family)))
+  # lme4 takes differences of a criterion that it solves only roughly, where glmmTMB has exact derivatives.
+  if (isTRUE(case$is_in_doubt)) return(I(sqrt(diag(vcov(glmmTMB::glmmTMB(f, d, family))$cond))))
   m <- if (is_linear) lmer(f, d, REML = case$family == "REML", weights = w, control = lmerControl("bobyqa"))
        else if (case$family == "theta") glmer.nb(f, d, control = tight)
        else glmer(f, d, family, nAGQ = case$nodes, control = tight)
-  if (isTRUE(case$is_in_doubt)) {  # lme4's own criterion, differenced with more care
-    deviance <- update(m, devFunOnly = TRUE); variances <- seq_along(getME(m, "theta"))
-    at <- c(getME(m, "theta"), fixef(m)); steps <- list(d = 0.01, eps = 0.01, zero.tol = 1)
-    return(I(sqrt(2 * diag(solve(numDeriv::hessian(deviance, at, method.args = steps))))[-variances]))
-  }
   table <- coef(summary(m)); v <- as.data.frame(VarCorr(m))
   list(loglik = as.numeric(logLik(m)), beta = I(table[, 1]), se = I(table[, 2]), vcov = I(v$vcov), grp = I(v$grp),
        fitted = I(fitted(m)), df = if (is_linear) I(table[, "df"]), singular = isSingular(m, 1e-3),
@@ -109,7 +106,7 @@ def verdict(frame: pd.DataFrame, case: dict, theirs: dict) -> str:
     if wrong == ["standard errors"] and "ML" not in case["family"]:
         (careful,) = ask_r(IN_R, [case | {"data": as_json(frame), "is_in_doubt": True}])
         if isinstance(careful, list) and np.allclose(errors, numbers(careful), 2e-3):
-            return "R's differences are rough"
+            return "errors are glmmTMB's, and lme4's are rough"
     return f"FAULT: {', '.join(wrong)}" if wrong else "agree, singular" if fit.isSingular() else "agree"
 
 
