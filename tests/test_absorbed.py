@@ -237,6 +237,10 @@ def test_tables_name_the_effects_and_the_errors(d):
         (lambda d: feols("size ~ 1 | a | x ~ z", d), "instruments"),
         (lambda d: feols("size ~ x | a[z]", d), "varying slopes"),
         (lambda d: feols("size ~ i(g) | a", d), "relevel"),
+        (lambda d: feols("size ~ i(b, x, ref = 2) | a", d), "event study"),
+        (lambda d: feols("size ~ l(x, 1) | a", d), "Make the lag a column"),
+        (lambda d: feols("c(size, cost) ~ x | a", d), "several responses"),
+        (lambda d: feols("size ~ x | a - b", d), "b is not among the absorbed"),
         (lambda d: feols("size ~ x | a", d, "twoway"), "too few"),
         (lambda d: feols("size ~ x | a", d, "NW"), "Unknown vcov"),
         (lambda d: feols("size ~ x | a", d, "hetero", cluster="a"), "no effect"),
@@ -250,3 +254,39 @@ def test_tables_name_the_effects_and_the_errors(d):
 def test_refusals(d, ask, words):
     with pytest.raises(rglm.RglmError, match=words):
         ask(d)
+
+
+@pytest.mark.parametrize("bar", [" | a^b", ""])
+@pytest.mark.parametrize("power", ["x^2", "log(cost)^2", "(x + z)^2", "cost^0.5"])
+def test_a_caret_before_the_bar_is_a_power(d, power, bar):
+    expected = feols(f"size ~ x + I({power}):w{bar}", d).coef()
+    pd.testing.assert_series_equal(feols(f"size ~ x + {power}:w{bar}", d).coef(), expected)
+    pd.testing.assert_series_equal(feols(f"size ~ x{bar}", d).update(f". ~ . + {power}:w").coef(), expected)
+
+
+def test_update_takes_a_factor_away(d):
+    fit = feols("size ~ x | a + b^c", d)
+    assert fit.update(". ~ . | . - c^b").formula == "size ~ x | a"
+    assert_allclose(fit.update(". ~ . | . - a - b^c").coef(), lm("size ~ x", d).coef())
+
+
+def test_one_sided_formulas_name_columns(d):
+    fit = fepois("count ~ x | a", d, weights="~w", offset="~ log(cost)", subset="~ b > 0")
+    expected = fepois("count ~ x | a", d, weights="w", offset="log(cost)", subset="b > 0")
+    assert str(fit) == str(expected)
+    assert_allclose(fit.predict(d[:5]), expected.predict(d[:5]))
+
+
+def test_the_advice_for_an_event_study_keeps_its_reference(d):
+    d = d.assign(treated=d.a % 2)
+    by_hand = " + ".join(f"I((b == {period}) * treated)" for period in (0, 1, 3, 4))
+    fit = feols("size ~ relevel(factor(b), '2') * treated | a + b", d)
+    assert_allclose(fit.coef(), feols(f"size ~ {by_hand} | a + b", d).coef())
+
+
+def test_a_table_accounts_for_the_rows_that_were_removed(d):
+    d.loc[0, "x"], d.loc[1, ["a", "count"]], d.loc[2:4, ["a", "count"]] = np.nan, [50, 1], [60, 0]
+    note = (
+        "N = 395, after leaving out 1 row with missing values and 1 row alone in a group and 3 rows fitted perfectly."
+    )
+    assert note in " ".join(str(rglm.tbl_regression(fepois("count ~ x | a", d))).split())

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from rglm.errors import FormulaError
 from rglm.rlang.syntax import Call, Group, Infix, Literal, Name, Node, Prefix, exact_text, ungrouped
 
+TERM_OPERATORS = {"+", "-", "*", "/", ":", "^", "%in%"}
 _COMPARISONS = ("<", ">", "<=", ">=", "==", "!=", "%in%", "in", "not in", "&", "|", "!", "is.na")
 _REFUSALS = {
     "random": "({}) is lme4's syntax for random effects. Fit it with lmer, or with glmer if it has a family",
@@ -51,9 +53,39 @@ def split_at_bar(right: Node) -> tuple[Node, Node | None]:
 
 def absorbed_factors(node: Node) -> list[tuple[Node, ...]]:
     node = ungrouped(node)
-    if isinstance(node, Infix) and set(node.symbols) == {"+"}:
-        return [factors for operand in node.operands for factors in absorbed_factors(operand)]
+    if isinstance(node, Infix) and set(node.symbols) <= {"+", "-"}:
+        found: list[tuple[Node, ...]] = []
+        for symbol, operand in zip(("+", *node.symbols), node.operands, strict=True):
+            for factors in absorbed_factors(operand):
+                found = [*found, factors] if symbol == "+" else _without(found, factors)
+        return found
     return [] if isinstance(node, Literal) and node.value == 0 else [_crossed(node)]
+
+
+def _without(found: list[tuple[Node, ...]], factors: tuple[Node, ...]) -> list[tuple[Node, ...]]:
+    left = [each for each in found if {node.text for node in each} != {node.text for node in factors}]
+    if len(left) == len(found):
+        raise FormulaError(
+            f"{'^'.join(node.text for node in factors)} is not among the absorbed factors, so it cannot be taken away. "
+            "For the groups of a difference, write I(a - b)."
+        )
+    return left
+
+
+def with_powers(node: Node) -> Node:
+    """Before its bar, fixest reads `x^2` as `I(x^2)`."""
+    match node:
+        case Infix(symbols=("^",)):
+            return Call("I", (node,), (None,))
+        case Infix() if is_bar(node):
+            return replace(node, operands=(with_powers(node.operands[0]), *node.operands[1:]))
+        case Infix() if TERM_OPERATORS.issuperset(node.symbols):
+            return replace(node, operands=tuple(map(with_powers, node.operands)))
+        case Group():
+            return Group(with_powers(node.inner))
+        case Prefix(symbol="+" | "-"):
+            return replace(node, operand=with_powers(node.operand))
+    return node
 
 
 def nested_factors(node: Node) -> list[tuple[Node, ...]]:

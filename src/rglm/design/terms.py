@@ -7,7 +7,17 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
-from rglm.design.bars import Bar, absorbed_factors, column_alone, is_bar, nested_factors, refusal, split_at_bar
+from rglm.design.bars import (
+    TERM_OPERATORS,
+    Bar,
+    absorbed_factors,
+    column_alone,
+    is_bar,
+    nested_factors,
+    refusal,
+    split_at_bar,
+    with_powers,
+)
 from rglm.errors import FormulaError, LimitError
 from rglm.rlang import limits
 from rglm.rlang.formulaic_hooks import Term, combine, term_of, variables_of
@@ -26,8 +36,6 @@ from rglm.rlang.syntax import (
     replace_dots,
     ungrouped,
 )
-
-_TERM_OPERATORS = {"+", "-", "*", "/", ":", "^", "%in%"}
 
 
 class GroupedTerm(NamedTuple):
@@ -155,9 +163,10 @@ def _terms_of(text: str, columns: tuple[str, ...]) -> Terms:
     return _Expansion(Formula(left, right)).result()
 
 
-def updated(old: Terms, change: Any) -> Terms:
+def updated(old: Terms, change: Any, reads_powers: bool = False) -> Terms:
     """Apply a formula in which `.` stands for what was on that side before."""
     left, right = parse_formula(change)
+    right = with_powers(right) if reads_powers else right
     if left is not None and old.response is not None:
         left = replace_dots(left, old.response, within_calls=True)
     (right, beyond), (old_right, old_beyond) = split_at_bar(right), split_at_bar(old.formula.right)
@@ -271,11 +280,11 @@ class _Expansion:
                 raise FormulaError(f"In {node.text}, arithmetic stands among the terms. Write it inside I(...).")
             case Infix() if node.symbols[0] in ("+", "-"):
                 return self.add_up(node, adds)
-            case Infix() if _TERM_OPERATORS.issuperset(node.symbols) and any(map(_has_bar, node.operands)):
+            case Infix() if TERM_OPERATORS.issuperset(node.symbols) and any(map(_has_bar, node.operands)):
                 raise FormulaError(f"In {node.text}, a random effect is crossed. Add it by itself, as in + (x | g).")
             case Infix(symbols=("^",)):
                 return self.power(self.expand(node.operands[0], adds), node)
-            case Infix() if node.symbols[-1] in _TERM_OPERATORS:
+            case Infix() if node.symbols[-1] in TERM_OPERATORS:
                 return self.multiply_out(node, adds)
         return self.variable(node)
 
@@ -292,7 +301,7 @@ class _Expansion:
 
     def multiply_out(self, node: Infix, adds: bool) -> list[Term]:
         # In x %% 2 %in% g, all up to the last arithmetic operator is one variable.
-        head = max((place + 1 for place, symbol in enumerate(node.symbols) if symbol not in _TERM_OPERATORS), default=0)
+        head = max((place + 1 for place, symbol in enumerate(node.symbols) if symbol not in TERM_OPERATORS), default=0)
         terms = self.expand(Infix(node.operands[: head + 1], node.symbols[:head]) if head else node.operands[0], adds)
         for symbol, operand in zip(node.symbols[head:], node.operands[head + 1 :], strict=True):
             others = self.expand(operand, adds)

@@ -96,7 +96,7 @@ def carried_over(
 ) -> tuple[Terms, dict[str, Any]]:
     """The new terms, and the arguments that stay as they were."""
     recipe = model.design.recipe
-    terms = recipe.terms if formula is None else updated(recipe.terms, formula)
+    terms = recipe.terms if formula is None else updated(recipe.terms, formula, model.conventions.reads_powers)
     in_formula = {terms.variables[place].text for place in terms.described}
     contrasts = {name: contrast for name, contrast in recipe.contrasts.items() if name in in_formula}
     env = Inherited(names, kept=recipe.bindings.without(renamed), complete_in=complete_in)

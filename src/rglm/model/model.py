@@ -34,6 +34,7 @@ class Conventions:
     wald_test: str = "Chisq"  # or "F", with t tests in coeftest
     partial_test: str = "LR"  # Anova's, where it is not F
     clustered_errors: str = "HC0"
+    reads_powers: bool = False  # x^2 in a formula is a square, and does not cross terms
     is_design_based: bool = False  # its weights are sampling weights, and its errors come from how the rows were drawn
 
 
@@ -85,6 +86,11 @@ class Model:
     @property
     def df_residual(self) -> int:
         return self.nobs - self.rank
+
+    @property
+    def left_out(self) -> dict[str, int]:
+        """How many rows, under words that follow "rows" and give the reason."""
+        return {"with missing values": self.design.incomplete}
 
     @property
     def sampling_weights(self) -> Node | None:

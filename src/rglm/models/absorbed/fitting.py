@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from rglm.arguments import public, refuse_idle
+from rglm.design.bars import with_powers
 from rglm.design.clusters import Clusters
 from rglm.errors import ArgumentError, FormulaError, choose, warn
 from rglm.families.catalogue import FamilyLike, as_family, binomial, gaussian, poisson
@@ -20,6 +21,8 @@ from rglm.models.absorbed.fit import AbsorbedFit, AbsorbedGlmFit, AbsorbedLinear
 from rglm.models.absorbed.removal import REMOVALS, solved
 from rglm.models.absorbed.result import Absorbed
 from rglm.progress import progress
+from rglm.rlang.parser import parse_formula
+from rglm.rlang.syntax import exact_text
 from rglm.solver.control import as_control
 from rglm.solver.solve import solve
 from rglm.sources.opening import is_dask, outline
@@ -29,7 +32,12 @@ _QUOTED = re.compile(r"`[^`]*`|'[^']*'|\"[^\"]*\"")
 _NOT_BUILT = {
     r"~.*\|.*~": "instruments, which rglm does not fit. Use pyfixest or linearmodels for two-stage least squares",
     r"~[^|]*\|.*\w\s*\[": "varying slopes. For g[x], write factor(g):x before the bar and g after",
-    r"(?<![\w.])i\(": "i(). For i(g, ref = 2) write relevel(factor(g), '2'), and for i(g, x) write factor(g):x",
+    r"(?<![\w.])i\(": (
+        "i(). For i(g, ref = 2) write relevel(factor(g), '2'), and for i(g, x) write factor(g):x. For "
+        "i(g, x, ref = 2), as in an event study, write relevel(factor(g), '2') * x"
+    ),
+    r"(?<![\w.])l\(": "l(). Make the lag a column, by merging the data with itself on the unit and the period",
+    r"^\s*c\(": "several responses. Fit each by itself, and give the list to modelsummary",
     r"(?<![\w.])(c?sw0?|mvsw)\(": "stepwise terms. Fit each model by itself, and give the list to modelsummary",
     r"(?<![\w.])sunab\(": "sunab(). Make a column of the periods since treatment, and cross it with the cohort",
 }
@@ -151,6 +159,7 @@ def _fitted(
 ) -> Absorbed:
     vcov, cluster, ssc, fixef_rm, weights, offset, subset, na_action, contrasts, env = given
     _refuse_what_is_not_built(formula, fitter.__name__)
+    formula, (weights, offset, subset) = _as_fixest_reads(formula), map(_without_tilde, (weights, offset, subset))
     if not isinstance(vcov, str | None):
         raise ArgumentError("A fitter's vcov is text, such as 'hetero' or '~ id'. Give a matrix to summary or tidy.")
     refuse_idle("together with cluster", vcov=cluster is not None and vcov not in (None, "cluster", "twoway"))
@@ -178,6 +187,18 @@ def _fitted(
     for note in fit.notes:
         warn(*note)
     return Absorbed(announced(fit))
+
+
+def _as_fixest_reads(formula: Any) -> Any:
+    left, right = parse_formula(formula)
+    if left is None or (read := with_powers(right)).text == right.text:
+        return formula
+    return f"{exact_text(left)} ~ {exact_text(read)}"
+
+
+def _without_tilde(given: Any) -> Any:
+    """fixest names a column with a one-sided formula, as in `weights = ~w`."""
+    return given.strip().removeprefix("~").lstrip() if isinstance(given, str) else given
 
 
 def _with_clusters(env: Any, data: Any, cluster: Any) -> Mapping[str, Any]:

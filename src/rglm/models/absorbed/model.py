@@ -19,6 +19,7 @@ class AbsorbedModel(Model):
         predictions="response",
         shows_aliased=False,
         nested_tests=(),
+        reads_powers=True,
         remedy_for_separation="The other estimates hold. Merge levels that have no events, or use fewer terms",
     )
     rank_of_effects: int
@@ -30,6 +31,11 @@ class AbsorbedModel(Model):
     @property
     def rank(self) -> int:
         return self.rank_of_columns + self.rank_of_effects
+
+    @property
+    def left_out(self) -> dict[str, int]:
+        perfect = self.removed["perfect"] + self.removed["separated"]
+        return super().left_out | {"alone in a group": self.removed["singletons"], "fitted perfectly": perfect}
 
     @property
     def shown_options(self) -> dict[str, str]:

@@ -144,8 +144,8 @@ def tbl_regression(
         raise ArgumentError("No terms are left to show. Include some, or give intercept=True.")
     look = Look(exponentiate, label, vcov, global_p, conf_level, conf_method, estimate_fun, pvalue_fun)
     panel = look.panel(fit, terms)
-    rows = f"{design.incomplete:,} row{'s' * (design.incomplete > 1)}"
-    size = f"N = {model.nobs:,}{f', after leaving out {rows} with missing values' * bool(design.incomplete)}."
+    rows = " and ".join(f"{count:,} row{'s' * (count > 1)} {why}" for why, count in model.left_out.items() if count)
+    size = f"N = {model.nobs:,}{f', after leaving out {rows}' * bool(rows)}."
     return TermTable([replace(panel, notes=[size, *panel.notes])], None, caption)
 
 
