@@ -290,3 +290,17 @@ def test_a_table_accounts_for_the_rows_that_were_removed(d):
         "N = 395, after leaving out 1 row with missing values and 1 row alone in a group and 3 rows fitted perfectly."
     )
     assert note in " ".join(str(rglm.tbl_regression(fepois("count ~ x | a", d))).split())
+
+
+@pytest.mark.parametrize("apart", [0, 1e-3, 1])
+def test_a_column_near_the_effects_of_a_chain_of_groups(apart):
+    """Solves are least accurate here, and must not decide whether the column is aliased."""
+    rng, a = np.random.default_rng(0), np.repeat(np.arange(1000), 4)
+    b, z = (a + np.tile([0, 0, 1, 1], 1000)) // 2, rng.normal(size=len(a))
+    d = pd.DataFrame({"a": a, "b": b, "z": z, "x": np.sin(a) + np.cos(b) + apart * z, "y": rng.poisson(20, len(a))})
+    fit, expected = fepois("y ~ x | a + b", d), fepois("y ~ z | a + b", d)
+    if apart:
+        assert_allclose(apart * fit.coef(), expected.coef(), rtol=1e-6)
+        assert_allclose(apart**2 * fit.vcov(), expected.vcov(), rtol=1e-6)
+    else:
+        assert list(fit.collin_var) == ["x"]

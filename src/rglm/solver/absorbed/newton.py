@@ -63,22 +63,26 @@ class Root:
     regression: Array
     inverse: Array  # of what is left of X'WX
     tolerance: float
+    of_score: Array | None = None  # the effects that alone would answer the score at its own point
 
     @staticmethod
-    def of(curvature: Curvature, structure: Structure, tolerance: float) -> Root:
-        elimination = curvature.elimination(structure)
-        regression = elimination.solve(curvature.margins, tolerance)
+    def of(curvature: Curvature, structure: Structure, tolerance: float, score: Array | None = None) -> Root:
+        """A `score` is solved for along with the columns, which costs far less than by itself."""
+        elimination, width = curvature.elimination(structure), len(curvature.gram)
+        sums = curvature.margins if score is None else np.column_stack([curvature.margins, score[width:]])
+        solved = elimination.solve(sums, tolerance)
+        regression, of_score = np.ascontiguousarray(solved[:, :width]), None if score is None else solved[:, width]
         scale = 1 / np.sqrt(np.where(curvature.gram.diagonal() > 0, curvature.gram.diagonal(), np.inf))
         values, axes = np.linalg.eigh((curvature.gram - regression.T @ curvature.margins) * scale * scale[:, None])
         axes = axes * scale[:, None]
-        return Root(elimination, regression, axes / np.maximum(values, _FLAT) @ axes.T, tolerance)
+        return Root(elimination, regression, axes / np.maximum(values, _FLAT) @ axes.T, tolerance, of_score)
 
-    def solve(self, sums: Array) -> Array:
+    def solve(self, sums: Array, effects: Array | None = None) -> Array:
         of_columns, of_groups = np.split(sums, [len(self.inverse)])
         beta = self.inverse @ (of_columns - of_groups @ self.regression)
-        return np.append(
-            beta, self.elimination.solve(of_groups[:, None], self.tolerance)[:, 0] - self.regression @ beta
-        )
+        if effects is None:
+            effects = self.elimination.solve(of_groups[:, None], self.tolerance)[:, 0]
+        return np.append(beta, effects - self.regression @ beta)
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,10 +116,10 @@ class Likelihood:
     def root(self, point: Point) -> Root | None:
         if not np.isfinite(point.objective):
             return None
-        return self.steady if point.curvature is None else Root.of(point.curvature, self.structure, _LOOSE)
+        return self.steady if point.curvature is None else Root.of(point.curvature, self.structure, _LOOSE, point.score)
 
     def step(self, root: Root, point: Point) -> Array:
-        point.step = root.solve(point.score)
+        point.step = root.solve(point.score, root.of_score)
         return point.step
 
     def reach(self, point: Point, step: Array) -> float:

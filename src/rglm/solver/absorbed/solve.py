@@ -76,7 +76,10 @@ def solve_absorbed(
             f"The groups times the columns are {entries:,}, and the limit is {MOST_MARGINS:,}. Move the largest factor "
             "among the predictors to after the bar."
         )
-    groups, first = Groups.of(structure), partial_out(source, structure, prior_weights)
+    groups, first = (
+        Groups.of(structure),
+        partial_out(source, structure, prior_weights, is_final=family.is_least_squares),
+    )
     regression, whitening = first.regression, first.whitening
     predictor = Predictor(groups, width := whitening.shape[1])
 
@@ -148,7 +151,9 @@ def _first_point(likelihood: Likelihood, totals: Totals) -> Point:
         )
         means = (sums[0] / sums[1])[structure.lead]
     start = likelihood.start(means)
-    if (root := likelihood.root(start)) and np.isfinite((point := likelihood.at(root.solve(start.score))).objective):
+    if (root := likelihood.root(start)) and np.isfinite(
+        (point := likelihood.at(likelihood.step(root, start))).objective
+    ):
         return point
     neutral = np.zeros(len(start.beta))
     neutral[likelihood.predictor.width :][structure.lead] = family.linkfun(np.array([totals.mean]))

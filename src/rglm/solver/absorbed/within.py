@@ -21,6 +21,7 @@ from rglm.solver.aliasing import R_TOLERANCE, NullSpace, find_basis
 
 TIGHT = 1e-7  # the accuracy of a solve that is refined once, and so has its square
 _SETTLED = 1e-6  # the share of a column's own squares that the last round may still remove
+_CLEARLY_APART = 10  # the same, at which the error of one solve cannot pass for what is left of a column
 _ROUNDING = 1e-15  # of a column's length before the groups were taken out
 _MOST_ROUNDS = 8
 _SLAB = 4096  # rows whose products stay in the cache
@@ -108,8 +109,13 @@ class Within:
         return back
 
 
-def partial_out(source: Source, structure: Structure, weights: Weights, start: Array | None = None) -> Within:
-    """Each round works on what the last one left in the rows, so a large mean or a trend costs no digits."""
+def partial_out(
+    source: Source, structure: Structure, weights: Weights, start: Array | None = None, is_final: bool = True
+) -> Within:
+    """Each round works on what the last one left in the rows, so a large mean or a trend costs no digits.
+
+    One that is not final stops as soon as it is clear that no column is aliased.
+    """
     groups, regression, elimination = Groups.of(structure), start, None
 
     def sums(regression: Array | None, is_known: bool, block: Block) -> Curvature:
@@ -128,7 +134,7 @@ def partial_out(source: Source, structure: Structure, weights: Weights, start: A
             return Within(elimination, regression, gram, None)
         root = cholesky(gram)
         if root is not None and is_accurate(gram, root) and (root.diagonal() > 100 * R_TOLERANCE * lengths).all():
-            if (explained.diagonal() <= _SETTLED * root.diagonal() ** 2).all():
+            if (explained.diagonal() <= (_SETTLED if is_final else _CLEARLY_APART) * root.diagonal() ** 2).all():
                 return Within(elimination, regression, inverse_of(root), None)
         elif (explained.diagonal() <= (_ROUNDING * lengths) ** 2).all():
             break
