@@ -33,6 +33,8 @@ def needed(name, fit, frame):
         return valid.get(name, {"ids": "~k", "data": frame})
     if name in ("lmer", "glmer", "glmer_nb"):
         return {"formula": "count ~ x + (1 | f)", "data": frame} | ({"family": poisson} if name == "glmer" else {})
+    if name in ("glmnet", "cv_glmnet"):
+        return {"formula": "count ~ x + z", "data": frame, "nlambda": 5}
     if name in ("feols", "fepois", "feglm"):
         return {"formula": "count ~ x | f", "data": frame}
     if not hasattr(fit, name) and hasattr(rglm.Mixed, name):

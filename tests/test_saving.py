@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 
 import rglm
 from rglm import ArgumentError, DataError, binomial, glm, lm, load_model, save_model
-from rglm.models.storing import KINDS
+from rglm.models.storing import KINDS, PATH_KINDS
 
 SAVED = Path(__file__).parent / "saved"
 ANSWERS = json.loads((SAVED / "answers.json").read_text())
@@ -39,6 +39,9 @@ def rewritten(file, change):
 def test_files_of_every_release_open(name, births):
     model, wanted = load_model(SAVED / name), ANSWERS[name]
     assert_allclose(model.predict(births[::40], "response"), wanted["fit"], rtol=1e-12)
+    if "deviances" in wanted:  # a penalised path has no errors
+        assert_allclose(model.deviance(), wanted["deviances"], rtol=1e-12)
+        return
     if "se_fit" in wanted:
         errors = model.predict(births[::40], "response", se_fit=True).se_fit
         assert_allclose(errors, np.array(wanted["se_fit"], float), rtol=1e-10)
@@ -51,7 +54,7 @@ def test_files_of_every_release_open(name, births):
 
 def test_every_kind_has_a_file():
     kinds = {json.loads(zipfile.Path(file, "model.json").read_text())["kind"] for file in SAVED.glob("*.rglm")}
-    assert kinds == set(KINDS)
+    assert kinds == {*KINDS, *PATH_KINDS}
     assert {file.name for file in SAVED.glob("*.rglm")} == set(ANSWERS)
 
 

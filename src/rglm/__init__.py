@@ -91,6 +91,8 @@ from rglm.models.absorbed.result import Absorbed
 from rglm.models.glm.fitting import glm
 from rglm.models.glm.negative_binomial import glm_nb
 from rglm.models.glm.result import GLM
+from rglm.models.glmnet.fitting import cv_glmnet, glmnet
+from rglm.models.glmnet.result import CvGlmnet, Glmnet
 from rglm.models.lm.aov import AOV, aov
 from rglm.models.lm.fitting import LM, lm
 from rglm.models.lm.tukey import TukeyHSD
@@ -147,11 +149,13 @@ __all__ = [
     "Boot",
     "BoundaryWarning",
     "ConvergenceError",
+    "CvGlmnet",
     "DataError",
     "DataWarning",
     "Family",
     "FormulaError",
     "Gamma",
+    "Glmnet",
     "LimitError",
     "Link",
     "MissingExtraError",
@@ -190,6 +194,7 @@ __all__ = [
     "covratio",
     "cut",
     "cv_glm",
+    "cv_glmnet",
     "datagrid",
     "deltaMethod",
     "deviance",
@@ -220,6 +225,7 @@ __all__ = [
     "glm_nb",
     "glmer",
     "glmer_nb",
+    "glmnet",
     "goodness_of_fit",
     "hatvalues",
     "hoslem_test",

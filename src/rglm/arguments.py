@@ -11,7 +11,7 @@ from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
-from rglm.errors import ArgumentError, suggestion
+from rglm.errors import ArgumentError, UnservedError, suggestion
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -38,6 +38,8 @@ def public(function: Callable[P, T]) -> Callable[P, T]:
                     raise ArgumentError(f"{name} must be {kinds[name][1]}, but it is {reprlib.repr(value)}.")
         try:
             return function(*values, **named)
+        except UnservedError as error:
+            raise UnservedError(error.reason, function.__name__) from None
         except TypeError as error:
             if error.__traceback__ and error.__traceback__.tb_next:  # it came from inside, and not from the call
                 raise

@@ -35,6 +35,14 @@ class ArgumentError(RglmError):
     """An argument is invalid, or the request has no meaning for this fit."""
 
 
+class UnservedError(ArgumentError):
+    """A verb was given a result that it does not serve. The verb that the user called puts its name in front."""
+
+    def __init__(self, reason: str, verb: str = "This") -> None:
+        super().__init__(f"{verb} {reason}")
+        self.reason = reason
+
+
 class LimitError(RglmError):
     """The input is past a stated limit of size or nesting."""
 

@@ -25,13 +25,13 @@ _RESIDUALS = ("deviance", "pearson", "working", "response", "partial")
 @overload
 def coef(fit: Result) -> pd.Series: ...
 @overload
-def coef(fit: Any) -> Any: ...
+def coef(fit: Any, *values: Any, **named: Any) -> Any: ...
 @generic
 def coef(fit: Any) -> pd.Series | pd.DataFrame:
     """The coefficients. In R: `coef`.
 
     Args:
-        fit: A fitted model, or its summary.
+        fit: A fitted model, or its summary. One from `glmnet` also takes `s=`, the penalty.
 
     Returns:
         The estimates or, of a summary, their table. An aliased one is NaN, and a diverging one infinite.
@@ -74,7 +74,7 @@ def fixed_effects(model: Model) -> Any:
     raise ArgumentError(f"fixef needs random or absorbed effects, and {model.call} has none. Use coef.")
 
 
-@public
+@generic
 def deviance(fit: Result, newdata: Any = None, *, weights: Any = None, offset: Any = None) -> float:
     """The residual deviance, which for `lm` is the residual sum of squares. In R: `deviance`.
 
@@ -129,7 +129,7 @@ def df_residual(fit: Result) -> int:
     return model_of(fit).df_residual
 
 
-@public
+@generic
 def nobs(fit: Result) -> int:
     """The number of rows used. In R: `nobs`.
 

@@ -65,6 +65,8 @@ def predict(fit: Result, newdata: Any = ..., *, type: Literal["terms"], **more: 
 def predict(fit: Result, newdata: Any = ..., type: str = ..., **more: Any) -> pd.Series: ...
 @overload
 def predict(fit: Result, newdata: Any, type: str, se_fit: bool, *values: Any, **more: Any) -> Any: ...
+@overload
+def predict(fit: Any, newdata: Any = ..., type: str = ..., *, s: Any, **more: Any) -> Any: ...
 @generic  # type: ignore[misc]
 def predict(
     fit: Result,
@@ -301,19 +303,22 @@ def check_classifies(model: Model, what: str, threshold: float = 0.5) -> None:
 
 def _classes(model: Model, source: RowSource, eta_of: Eta, threshold: float) -> pd.Series:
     check_classifies(model, "type='class'", threshold)
-    outcomes, linkinv = model.design.outcomes, model.family.link.linkinv
+    linkinv = model.family.link.linkinv
 
     def of_part(part: MemorySource) -> pd.Series:
-        probability = per_row(part, lambda block: linkinv(eta_of(block)))
-        codes = np.where(probability.isna(), -1, probability > threshold)
-        classes = pd.Series(pd.Categorical.from_codes(codes, list(outcomes)), probability.index)
-        if isinstance(outcomes[0], str):
-            return classes
-        if probability.hasnans:
-            return classes.astype(object if isinstance(outcomes[0], bool) else float)
-        return classes.astype(type(outcomes[0]))
+        return classes_of(model, per_row(part, lambda block: linkinv(eta_of(block))), threshold)
 
     return source.tabulate(of_part)
+
+
+def classes_of(model: Model, probability: pd.Series, threshold: float) -> pd.Series:
+    outcomes, codes = model.design.outcomes, np.where(probability.isna(), -1, probability > threshold)
+    classes = pd.Series(pd.Categorical.from_codes(codes, list(outcomes)), probability.index)
+    if isinstance(outcomes[0], str):
+        return classes
+    if probability.hasnans:
+        return classes.astype(object if isinstance(outcomes[0], bool) else float)
+    return classes.astype(type(outcomes[0]))
 
 
 def _terms(

@@ -7,7 +7,6 @@ from dataclasses import replace
 from functools import singledispatch
 from typing import Any, TypeVar, cast
 
-from rglm.arguments import public
 from rglm.data.omission import Omission
 from rglm.data.table import Table
 from rglm.design.bindings import CONSTANTS, changed_names
@@ -17,7 +16,7 @@ from rglm.errors import ArgumentError, listing
 from rglm.model.fit import Fit
 from rglm.model.model import Model
 from rglm.model.observations import Inherited, names_in_reach
-from rglm.model.result import Result, fit_of, model_of
+from rglm.model.result import Result, fit_of, generic, model_of
 from rglm.rlang.blame import blaming
 from rglm.rlang.parser import parse_expression, parse_formula
 from rglm.rlang.state import needs_omitted_rows
@@ -28,7 +27,7 @@ from rglm.sources.opening import HIDDEN, is_dask, outline
 R = TypeVar("R", bound=Result)
 
 
-@public
+@generic
 def update(fit: R, formula: str | None = None, **arguments: Any) -> R:
     """Fit again, with another formula or other arguments. In R: `update`.
 
@@ -44,13 +43,17 @@ def update(fit: R, formula: str | None = None, **arguments: Any) -> R:
         >>> update(fit, ". ~ . - smoke").formula
         'low ~ lwt + factor(race)'
     """
-    model, names = model_of(fit), names_in_reach(arguments.pop("env", None))
+    return cast(R, updated_model(model_of(fit), formula, arguments))
+
+
+def updated_model(model: Model, formula: str | None, arguments: dict[str, Any]) -> Result:
+    names = names_in_reach(arguments.pop("env", None))
     written = [
         parse_expression(text)
         for name, text in arguments.items()
         if name in PER_ROW_ARGUMENTS and isinstance(text, str)
     ]
-    return cast(R, refitted(model, formula, names, changed_since(model, formula, names, *written), (), **arguments))
+    return refitted(model, formula, names, changed_since(model, formula, names, *written), (), **arguments)
 
 
 def changed_since(model: Model, formula: str | None, names: Mapping[str, Any], *expressions: Node) -> set[str]:

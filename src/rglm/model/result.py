@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any, Generic, ParamSpec, TypeVar, cast
 
 from rglm.arguments import public
-from rglm.errors import ArgumentError
+from rglm.errors import ArgumentError, UnservedError
 from rglm.model.fit import Fit
 from rglm.model.model import Model
 
@@ -33,6 +33,8 @@ class Result(Generic[S_co]):
 
 def model_of(result: Any) -> Model:
     if not isinstance(result, Result):
+        if reason := getattr(type(result), "_unserved", ""):
+            raise UnservedError(reason)
         raise ArgumentError(
             f"A fit, such as one from glm() or lm(), is needed here, but this is a {type(result).__name__}."
             + advice_on(result)

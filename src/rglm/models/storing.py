@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from rglm.arguments import public
 from rglm.design.record import from_record, to_record
@@ -24,6 +24,8 @@ from rglm.models.glm.fitting import glm
 from rglm.models.glm.model import GlmModel
 from rglm.models.glm.negative_binomial import NegativeBinomialModel, glm_nb
 from rglm.models.glm.result import GLM
+from rglm.models.glmnet.result import Penalised
+from rglm.models.glmnet.storing import PATH_KINDS, path_from_record, path_to_record
 from rglm.models.lm.aov import AOV, VarianceModel, aov
 from rglm.models.lm.fitting import LM, lm
 from rglm.models.lm.model import LinearModel
@@ -59,7 +61,7 @@ _OPTIONS = ("control", "method", "subset", "REML", "nAGQ", "vcov", "ssc", "fixef
 
 
 @public
-def save_model(fit: Result, path: str | os.PathLike[str]) -> None:
+def save_model(fit: Result | Penalised, path: str | os.PathLike[str]) -> None:
     """Save a model, with no rows and no code, in a file that every later release opens. In R: `saveRDS`.
 
     Args:
@@ -72,6 +74,9 @@ def save_model(fit: Result, path: str | os.PathLike[str]) -> None:
     Examples:
         >>> save_model(fit, "births.rglm")
     """
+    if isinstance(fit, Penalised):
+        write_record(path_to_record(fit), _as_path(path))
+        return
     model, file = model_of(fit), _as_path(path)
     family = family_to_record(model.family)
     model = model.without_rows()
@@ -103,7 +108,8 @@ def load_model(path: str | os.PathLike[str]) -> Fitted:
     """
     file = _as_path(path)
     try:
-        return _restored(read_record(file))
+        record = read_record(file)
+        return cast(Fitted, path_from_record(record)) if record["kind"] in PATH_KINDS else _restored(record)
     except OSError as error:
         raise DataError(f"Cannot read '{path}': {error.strerror or error}. Check the path.") from error
     except NewerFormatError:

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from rglm.arguments import public, refuse_idle
+from rglm.arguments import refuse_idle
 from rglm.errors import choose
 from rglm.inference.covariance import Covariance, coefficients_with
 from rglm.inference.likelihood import bayesian_criterion
@@ -96,7 +96,7 @@ def quick_method(fit: Result, vcov: Covariance = None) -> str:
     return "profile" if model_of(fit).conventions.tests_by_profile and vcov is None else "wald"
 
 
-@public
+@generic
 def glance(fit: Result) -> pd.DataFrame:
     """The whole model in one row. In R: `broom::glance`.
 

@@ -1,0 +1,75 @@
+"""Penalised paths meet the conditions for a minimum at every point."""
+
+import pickle
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+
+import rglm
+from rglm import ArgumentError, binomial, coef, cv_glmnet, glmnet, predict
+
+BIRTHS = "low ~ age + lwt + factor(race) + smoke + ptl + ht + ui"
+
+
+def assert_optimal(fit, x, y, alpha, weights=1.0, offset=0.0):
+    family, w = fit.family, weights * np.ones(len(y))
+    w, beta = w / w.sum(), coef(fit).to_numpy()
+    scale, eta = np.sqrt(w @ (x - w @ x) ** 2), (x @ beta[1:] + beta[0]).T + offset
+    mu, b, penalty = family.linkinv(eta), beta[1:].T * scale, fit.lambda_[:, None]
+    pull = w * (y - mu) * family.link.mu_eta(eta) / family.variance(mu)
+    unit = np.sqrt(w @ (y - offset - w @ (y - offset)) ** 2) if family.is_least_squares else 1
+    score = pull @ x / scale - penalty * (1 - alpha) * b / unit
+    excess = np.where(b != 0, np.abs(score - alpha * penalty * np.sign(b)), np.abs(score) - alpha * penalty)
+    assert max(excess.max(), np.abs(pull.sum(axis=1)).max()) < 1e-5
+
+
+@pytest.mark.parametrize("alpha", [0, 0.4, 1])
+@pytest.mark.parametrize(
+    ("y", "family"),
+    [("size", "gaussian"), ("y", binomial("probit")), ("count", "poisson"), ("size", rglm.Gamma("log"))],
+)
+def test_a_formula_with_codes_and_equal_columns(y, family, alpha, make_frame):
+    d = make_frame(400).assign(m=np.arange(400) % 41)
+    formula = f"{y} ~ x * g + z + I(2 * z) + factor(m)"
+    fit = glmnet(formula, d, family, alpha=alpha, weights="k - 1", offset="z / 9", nlambda=25)
+    x = rglm.lm(formula, d).model_matrix().to_numpy()[:, 1:]
+    assert_optimal(fit, x, d[y].to_numpy(), alpha, d.k.to_numpy() - 1, d.z.to_numpy() / 9)
+
+
+@pytest.mark.parametrize("alpha", [0, 0.05, 1])
+@pytest.mark.parametrize("form", [np.array, pd.DataFrame, sparse.csr_matrix])
+@pytest.mark.parametrize("shape", [(30, 500), (200, 9)])
+def test_matrices(alpha, form, shape):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=shape) * (rng.random(shape) < 0.6)
+    y = 1.0 * (rng.logistic(x[:, :3].sum(axis=1)) > 0)
+    fit = glmnet(form(x), y, binomial, alpha=alpha, nlambda=15)
+    assert_optimal(fit, x, y, alpha)
+    assert_allclose(predict(fit, form(x), s=0.03), predict(rglm.update(fit, lambda_=0.03)), atol=1e-5)
+
+
+def test_rs_table_and_plots(births):
+    fit = cv_glmnet(BIRTHS, births, binomial, foldid=np.arange(1, 190) % 5 + 1)
+    assert "min 0.003843    35   1.157 0.02097       8\n1se 0.020508    17   1.175 0.02118       8" in str(fit)
+    for measure, wanted in {"class": 0.2910, "auc": 0.7125, "mse": 0.3917, "mae": 0.7474}.items():
+        other = rglm.update(fit, type_measure=measure)
+        assert other.cvm[other.index["min"]] == pytest.approx(wanted, abs=2e-4)
+    assert (rglm.plot(fit).get_ylabel(), len(rglm.plot(fit.glmnet_fit, label=True).lines)) == (fit.name, 9)
+
+
+def test_dask_pickles_and_files(births, tmp_path):
+    fit = glmnet(BIRTHS, births, penalty_factor={"factor(race)": 0, "age": np.inf})
+    assert (fit.df[0], fit.beta.loc["age"].any()) == (2, False)
+    assert_allclose(coef(fit.update(data=dd.from_pandas(births, 2))), coef(fit), atol=1e-9)
+    assert_allclose(pickle.loads(pickle.dumps(fit)).predict(s=0.01), predict(fit, births, s=0.01))
+    rglm.save_model(fit, tmp_path / "m.rglm")
+    assert_allclose(predict(saved := rglm.load_model(tmp_path / "m.rglm"), births), predict(fit))
+    with pytest.raises(ArgumentError, match="exact=False"):
+        coef(saved, s=0.01)
+    for verb in ("vcov", "confint", "summary", "AIC"):
+        with pytest.raises(ArgumentError, match=f"{verb} is not for a penalised fit"):
+            getattr(rglm, verb)(fit)
