@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from lasso import LASSO
 from measure import HAS_R, afresh, best_time, in_r
 from mixed import MIXED
 from run import in_own_process
@@ -68,6 +69,7 @@ CASES = {
     "avg_slopes": Case(Workload(200_000, 8, (4,)), SLOPES, SLOPES_IN_R),
     "avg_slopes_small": Case(Workload(500, 3, (4,)), SLOPES, SLOPES_IN_R),
 }
+CASES |= {name: Case(*case) for name, case in LASSO.items()}
 CASES |= {name: Case(work, work.contenders(), work.in_r()) for name, work in MIXED.items()}
 
 
