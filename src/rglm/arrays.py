@@ -1,5 +1,6 @@
 """The array type that every layer shares."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,3 +8,12 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 EPS = float(np.finfo(float).eps)
+
+
+def block_diagonal(blocks: Sequence[Array]) -> Array:
+    """Of square blocks. SciPy's takes a hundred times as long over small ones."""
+    whole, first = np.zeros([sum(map(len, blocks))] * 2), 0
+    for block in blocks:
+        whole[first : first + len(block), first : first + len(block)] = block
+        first += len(block)
+    return whole

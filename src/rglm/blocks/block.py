@@ -142,6 +142,13 @@ class Block:
             dense += self.layout.centres[self.layout.dense[rows], None]
         return replace(self, layout=layout, dense=dense)
 
+    def zeroed(self, is_kept: Array) -> Block:
+        """With zeros in the user's other columns."""
+        layout, is_dense_kept = self.layout, is_kept[self.layout.dense, None]
+        pieces = tuple(replace(piece, coding=piece.coding * is_kept[piece.columns]) for piece in layout.pieces)
+        zeros = 0 if layout.centres is None else -layout.centres[layout.dense, None]
+        return replace(self, layout=replace(layout, pieces=pieces), dense=np.where(is_dense_kept, self.dense, zeros))
+
     def with_columns(self, dense: Array, centres: Array | None = None) -> Block:
         """The same rows with other, purely numeric, columns."""
         layout = Layout(len(dense), np.arange(len(dense)), (), centres)

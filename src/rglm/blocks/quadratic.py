@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from rglm.arrays import Array
@@ -16,6 +18,14 @@ class QuadraticForm:
         self.root, self.partner = root, root if partner is None else partner
         self.is_ill_conditioned = is_ill_conditioned
         self._tables: tuple[Layout, tuple[list[Array], list[Array]]] | None = None
+
+    @staticmethod
+    def of_matrix(matrix: Array) -> Callable[[Block], Array]:
+        """For a V that comes with no root."""
+        by_cell = QuadraticForm(matrix, partner=np.eye(len(matrix)))
+        return lambda block: (
+            by_cell(block) if block.layout.pieces else np.einsum("ij,ij->j", block.project(matrix), block.dense)
+        )
 
     def __call__(self, block: Block) -> Array:
         layout, pieces = block.layout, block.layout.pieces

@@ -85,10 +85,26 @@ def limit_side(family: Family, y: Array) -> Array:
 
 def observed_weight(family: Family, y: Array, eta: Array, weights: Array | None) -> Array:
     """Minus the slope of the score, by central differences so that a link needs no second derivative."""
+    step = _step(family, eta, 1e-4)
+    below, above = eta - step, eta + step
+    return (working(family, y, below, weights).score - working(family, y, above, weights).score) / (above - below)
+
+
+def slope_of_weight(family: Family, y: Array, eta: Array, weights: Array | None, is_observed: bool = False) -> Array:
+    """In the linear predictor. Under a canonical link it is V V', and a complex step gives V' to the last digit."""
+    if family.is_canonical and family.recipe:
+        variance = family.variance(family.link.linkinv(eta) + 1e-30j)
+        return np.real(variance) * np.imag(variance) * (1e30 if weights is None else 1e30 * weights)
+    step = _step(family, eta, 1e-3 if is_observed else 1e-4)
+    above, below = (working(family, y, eta + side * step, weights) for side in (1, -1))
+    if is_observed:
+        return (2 * working(family, y, eta, weights).score - above.score - below.score) / step**2
+    return (above.weight - below.weight) / (2 * step)
+
+
+def _step(family: Family, eta: Array, share: float) -> Array:
     if family.edges:
         scale = gap_to_edge(family, eta)
     else:
         scale = np.fmin(np.maximum(1, np.abs(eta)), np.abs(family.link.linkinv(eta) / family.link.mu_eta(eta)))
-    step = 1e-4 * np.where(scale > 0, scale, 1)
-    below, above = eta - step, eta + step
-    return (working(family, y, below, weights).score - working(family, y, above, weights).score) / (above - below)
+    return share * np.where(scale > 0, scale, 1)

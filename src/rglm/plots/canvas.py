@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from rglm.errors import ArgumentError, import_extra
 
 BLUE, ORANGE, GREY = "#0072B2", "#D55E00", "0.55"
 COLOURS = (BLUE, ORANGE, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
-_GRID, _MOST_POINTS = 250, 5_000
+_GRID, _MOST_POINTS, _RUG_TICKS = 250, 5_000, 500
 
 
 def new_figure(rows: int = 1, columns: int = 1, size: tuple[float, float] = (6.4, 4.4)) -> Any:
@@ -43,6 +44,13 @@ def scatter(ax: Any, x: Array, y: Array) -> None:
     shown = np.flatnonzero(counts)
     opacity = 0.25 + 0.75 * np.log(counts[shown]) / np.log(counts.max() + 1)
     ax.scatter(x[member[shown]], y[member[shown]], s=3, color=BLUE, alpha=opacity, linewidths=0, rasterized=True)
+
+
+def draw_rug(ax: Any, values: Array, on_axis: Callable[[Array], Any] = np.asarray) -> None:
+    ordered, ends = np.sort(values), ax.get_xlim()
+    ticks = ordered[np.unique(np.linspace(0, len(ordered) - 1, _RUG_TICKS).round().astype(int))]
+    ax.vlines(on_axis(ticks), 0, 0.02, "0.2", linewidth=0.5, alpha=0.5, transform=ax.get_xaxis_transform())
+    ax.set_xlim(ends)
 
 
 def bins_of(x: Array, count: int) -> Array:

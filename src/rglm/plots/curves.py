@@ -35,13 +35,13 @@ from rglm.model.coefficients import Coefficients
 from rglm.model.fit import Fit
 from rglm.model.model import Model
 from rglm.model.result import Result, fit_of, model_of
-from rglm.plots.canvas import GREY, axes_for, bins_of, means_by, plain
+from rglm.plots.canvas import GREY, axes_for, bins_of, draw_rug, means_by, plain
 from rglm.plots.intervals import colour_of, draw_along, ratio_axis, shown_as, wrapped
 from rglm.plots.observed import Observed
 from rglm.report.scales import outcome_of, scale_of
 from rglm.rlang.values import Matrix, numbers, taken
 
-_CURVE_POINTS, _RUG_TICKS = 200, 500
+_CURVE_POINTS = 200
 
 
 @public
@@ -112,7 +112,7 @@ def plot_effect(
     if rows and observed:
         _draw_observed(ax, rows, curve, varied, is_curve)
     if rows and is_curve and rug is not False:
-        _draw_rug(ax, rows, variable)
+        draw_rug(ax, numbers(rows.columns[variable]), lambda ticks: rows.on_axis(variable, ticks, True))
     if ref is not None:  # only a column that interacts with the variable changes the comparison
         linked = next(each for each in linked_columns(model, [variable, *held]) if variable in each)
         held = {name: value for name, value in held.items() if name in linked}
@@ -253,18 +253,3 @@ def _draw_observed(ax: Any, rows: Observed, curve: _Curve, varied: Mapping[str, 
         ax.scatter(
             centres, means, s=12 + 50 * totals / totals.max(), facecolors="none", edgecolors=colour, linewidths=0.8
         )
-
-
-def _draw_rug(ax: Any, rows: Observed, variable: str) -> None:
-    ordered, ends = np.sort(numbers(rows.columns[variable])), ax.get_xlim()
-    ticks = ordered[np.unique(np.linspace(0, len(ordered) - 1, _RUG_TICKS).round().astype(int))]
-    ax.vlines(
-        rows.on_axis(variable, ticks, True),
-        0,
-        0.02,
-        "0.2",
-        linewidth=0.5,
-        alpha=0.5,
-        transform=ax.get_xaxis_transform(),
-    )
-    ax.set_xlim(ends)

@@ -13,8 +13,8 @@ from rglm.printing.numbers import format_numbers, format_p_values, rounded, zap_
 
 LEGEND = "Signif. codes:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
 _STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
-_ESTIMATES = ("Estimate", "Std. Error", "Adjusted SE")
-_STATISTICS = ("z value", "t value", "F value", "F values", "F", "Cp", "Chisq")
+_ESTIMATES = ("Estimate", "Std. Error", "Adjusted SE", "edf")
+_STATISTICS = ("z value", "t value", "F value", "F values", "F", "Cp", "Chisq", "Chi.sq")
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def test_cells(
     test_digits = max(1, min(5, digits - 1))
     together = (*_ESTIMATES, "df") if "Estimate" in columns else _ESTIMATES
     texts = _estimate_texts({name: columns[name] for name in together if name in columns}, digits)
-    p_column = next((name for name in columns if name.startswith("Pr(")), None)
+    p_column = next((name for name in columns if name.startswith(("Pr(", "p-value"))), None)
     for name, values in columns.items():
         if name in _STATISTICS:
             texts[name] = format_numbers(rounded(values, test_digits), digits)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 from scipy.linalg import lapack
@@ -72,10 +72,9 @@ def inverse_of(root: Array) -> Array:
     return np.full_like(root, np.nan) if singular else inverse
 
 
-def block_diagonal(blocks: Sequence[Array]) -> Array:
-    """Of square blocks. SciPy's takes a hundred times as long over small ones."""
-    whole, first = np.zeros([sum(map(len, blocks))] * 2), 0
-    for block in blocks:
-        whole[first : first + len(block), first : first + len(block)] = block
-        first += len(block)
-    return whole
+def inverse_from(root: Array) -> Array:
+    """(R'R)^-1."""
+    upper = lapack.dpotri(root)[0]
+    whole = upper.T + upper
+    np.fill_diagonal(whole, upper.diagonal())
+    return np.ascontiguousarray(whole)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -46,6 +47,27 @@ class Solution:
     def started_from(self, beta: Array | None) -> Solution:
         """If one step was enough, its weights were those at the start that was given."""
         return replace(self, weighted_at=beta) if self.weighted_at is None and beta is not None else self
+
+    def widened(self, columns: Array, layout: Layout) -> Solution:
+        """As a solution for a wider layout, in which its own are these `columns` and the others are zero."""
+
+        def padded(values: Array) -> Array:
+            whole = np.zeros((layout.width, *values.shape[1:]))
+            whole[columns] = values
+            return whole
+
+        def moved(null: NullSpace) -> NullSpace:
+            return NullSpace(columns[null.columns], padded(null.directions), null.noise)
+
+        if divergence := self.divergence:
+            push = replace(divergence.push, direction=padded(divergence.push.direction))
+            divergence = replace(divergence, push=push, null=moved(divergence.null))
+        own: dict[str, Any] = {
+            "beta": padded(self.beta),
+            "covariance_root": padded(self.covariance_root),
+            "weighted_at": None,
+        }
+        return replace(self, layout=layout, null=self.null and moved(self.null), divergence=divergence, **own)
 
     def without_rows(self) -> Solution:
         rows = self.layout.stored_rows

@@ -11,11 +11,10 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
-from rglm.arrays import Array
+from rglm.arrays import Array, block_diagonal
 from rglm.remembered import remembered
-from rglm.solver.algebra import block_diagonal, cholesky, solve_with
+from rglm.solver.algebra import cholesky, inverse_from, solve_with
 from rglm.solver.mixed.border import Border
 from rglm.solver.mixed.structure import Pair, Pairs, Structure, joined, times_each
 
@@ -108,7 +107,7 @@ class Elimination:
     @remembered
     def inverse(self) -> Inverse:
         structure, borders, diagonal = self.structure, self.borders, list[Array]()
-        dense = np.zeros(0) if self.crossed_root is None else _inverse_from(self.crossed_root)
+        dense = np.zeros(0) if self.crossed_root is None else inverse_from(self.crossed_root)
         front = edge = np.zeros((0, 0, 0))
         for link, (inverse_root, upward, across, matrix) in reversed(list(enumerate(self.stages))):
             (_, above, count), own = upward.shape, np.eye(len(upward))[..., None]
@@ -176,13 +175,6 @@ def _crossed_pairs(structure: Structure, edge: Array, dense: Array) -> Pairs:
             own, edge = np.split(edge, [structure.factors[pair.right].width * len(pair.cells)], axis=1)
             pairs.append(own.reshape(len(own), -1, len(pair.cells)))
     return pairs
-
-
-def _inverse_from(root: Array) -> Array:
-    upper = lapack.dpotri(root)[0]
-    whole = upper.T + upper
-    np.fill_diagonal(whole, upper.diagonal())
-    return np.ascontiguousarray(whole)
 
 
 def _inverse_roots(blocks: Array) -> Array:

@@ -11,7 +11,7 @@ import numpy as np
 from rglm.arrays import EPS, Array
 from rglm.blocks.block import Block
 from rglm.families.family import Family
-from rglm.families.working import Working, gap_to_edge, observed_weight, working
+from rglm.families.working import Working, gap_to_edge, observed_weight, slope_of_weight, working
 from rglm.solver.irls import Descent, iterate
 from rglm.solver.mixed.elimination import Elimination
 from rglm.solver.mixed.structure import Pairs, add_pairs
@@ -55,13 +55,7 @@ class Conditional:
         return Rows(block, eta, own, observed_weight(self.family, block.y, eta, self.weights(block)))
 
     def slope_of_weight(self, rows: Rows) -> Array:
-        """Under a canonical link it is W V'(mu), and a complex step gives that to the last digit."""
-        family = self.family
-        if family.is_canonical and family.recipe:
-            return rows.working.weight * np.imag(family.variance(rows.working.mu + 1e-30j)) * 1e30
-        step = 1e-4 * (gap_to_edge(family, rows.eta) if family.edges else np.maximum(np.abs(rows.eta), 1))
-        above, below = (self.working(rows.block, rows.eta + side * step).weight for side in (1, -1))
-        return (above - below) / (2 * step)
+        return slope_of_weight(self.family, rows.block.y, rows.eta, self.weights(rows.block))
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,8 +14,7 @@ from functools import cache, cached_property
 import numpy as np
 from scipy.linalg import lapack
 
-from rglm.arrays import Array
-from rglm.solver.algebra import block_diagonal
+from rglm.arrays import Array, block_diagonal
 
 _MOST_SPLITS, _CLOSE_ENOUGH = 500, 1e-3  # for a step to a bound, whose errors the next step corrects
 _OVERSHOOT = 1.4
