@@ -36,7 +36,8 @@ _NUMPY_NAMES |= {name: name for name in ("sin", "cos", "tan", "tanh", "floor", "
 _NUMPY_NAMES |= {"ceil": "ceiling", "minimum": "pmin", "maximum": "pmax", "where": "ifelse", "isnan": "is.na"}
 _OPTIONS = {"C": ("contr", 1, KINDS), "reorder": ("FUN", 2, tuple(SCORES))}  # an argument's name, place and choices
 _FOREIGN = {
-    **dict.fromkeys(("s", "te", "ti", "t2", "lo"), "a penalised smooth, from mgcv or gam. Write ns(x, df = 4) instead"),
+    **dict.fromkeys(("s", "te", "ti"), "a penalised smooth. Fit it as a term of gam, or write ns(x, df = 4)"),
+    **dict.fromkeys(("t2", "lo"), "a smooth that rglm lacks. Write s(x) or te(x, z), in gam"),
     **dict.fromkeys(("Surv", "strata", "frailty"), "from survival, and rglm fits no survival models"),
     **dict.fromkeys(("diag", "us", "cs", "ar1"), "a covariance structure from lme4. Write (x | g) or (x || g)"),
     "dummy": 'from lme4. Write as.numeric(f == "level")',

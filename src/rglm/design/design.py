@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import starmap
@@ -29,6 +29,9 @@ from rglm.design.private_labels import learn_private_labels
 from rglm.design.recipe import Recipe
 from rglm.design.response import Response, offset_of, response_of
 from rglm.design.scrubbing import without_rows
+from rglm.design.smooths.calls import SmoothCall
+from rglm.design.smooths.learning import learn_smooth
+from rglm.design.smooths.smooth import Smooth
 from rglm.design.terms import Terms
 from rglm.design.variables import Variable
 from rglm.errors import ArgumentError, DataError, listing
@@ -61,6 +64,7 @@ class Design:
     new_weights: Node | None = None  # new rows have none unless they are asked for
     groupings: tuple[Grouping, ...] = ()  # one for each of the grouped terms
     allows_new_groups: bool = False
+    smooths: tuple[Smooth, ...] = ()
     separated: Array | None = None  # the places in the table of rows that a model with absorbed effects left out
 
     @property
@@ -76,6 +80,24 @@ class Design:
         """The term of each column, with -1 for the intercept."""
         return np.array([column.term for column in self.plan.columns], int)
 
+    @cached_property
+    def smooth_columns(self) -> dict[str, tuple[Smooth, slice]]:
+        """Each smooth by its label, with a copy for each level of a `by`."""
+        found = {}
+        for smooth in self.smooths:
+            first = int(np.argmax(self.assign == self.terms.terms.index((smooth.call.place,))))
+            for copy, label in enumerate(smooth.labels):
+                found[label] = smooth, slice(first + copy * smooth.width, first + (copy + 1) * smooth.width)
+        return found
+
+    @property
+    def parametric_terms(self) -> range:
+        return range(len(self.terms.terms) - len(self.smooths))
+
+    @property
+    def is_parametric(self) -> Array:
+        return self.assign < len(self.parametric_terms)
+
     @property
     def model_spec(self) -> ModelSpec:
         """The spec from which the plan was made, with all that it needs to build the columns for new rows."""
@@ -90,6 +112,14 @@ class Design:
         terms = replace(self.terms, grouped=tuple(each.term for each in groupings))
         variables = tuple(each if place in terms.described else None for place, each in enumerate(self.variables))
         return replace(self, recipe=replace(self.recipe, terms=terms), variables=variables, groupings=groupings)
+
+    def open_to_new_levels(self, of_random: bool, excluded: Collection[str] = ()) -> Design:
+        """Of every random effect if asked, and of the smooths with these labels."""
+        smooths = tuple(
+            replace(each, takes_new_levels=(of_random and not each.basis) or set(each.labels) <= set(excluded))
+            for each in self.smooths
+        )
+        return replace(self, smooths=smooths, allows_new_groups=of_random) if of_random or excluded else self
 
     def type_of(self, column: str) -> ColumnType:
         return self.facts["column", column]
@@ -107,8 +137,12 @@ class Design:
         """Some of the variables in new rows, with factors at the levels of the fit."""
         with numerics():
             scope = self.scope(table, "new")
-            frame = model_frame(self.recipe, scope, [self.terms.variables[place] for place in places])
-            return {place: _coded(v, frame, scope.state) for place in places if (v := self.variables[place])}, frame
+            frame = model_frame(self.recipe, scope, self.terms.inputs(self.terms.variables[place] for place in places))
+            values = _values(self.variables, self.smooths, places, frame, scope.state)
+            for place, value in values.items():
+                if callable(value) and (variable := self.variables[place]):
+                    values[place] = Matrix(value(slice(None)), variable.suffixes)
+            return values, frame
 
     def encode(self, table: Table, family: Family | None, rows: Any = "all", skips_unseen: bool = False) -> Encoder:
         """Encode the rows of the fit, or with `rows="new"` any others, whose response is read only given a family."""
@@ -127,7 +161,7 @@ class Design:
             groups = self._groups(frame, scope.state)
             if self.terms.absorbs and rows != "new":
                 frame = self._without_idle_rows(frame, groups)
-            return _encoder(recipe, frame, self.variables, self.plan, family, scope.state, groups)
+            return _encoder(recipe, frame, self.variables, self.plan, family, scope.state, groups, self.smooths)
 
     def _without_idle_rows(self, frame: ModelFrame, groups: Sequence[tuple[Grouping, Array]]) -> ModelFrame:
         """As in fixest, rows that were removed, or have no weight, are gone from every result."""
@@ -157,21 +191,26 @@ def learn_design(recipe: Recipe, table: Table, family: Family | None, state: Sta
         scope = Scope(table, recipe.bindings, state)
         frame = model_frame(recipe, scope, recipe.nodes)
         counts = partial(state.learn, ("model", "counts"), lambda: frame.counts, add_each)
-        describers = [partial(_describe, terms.variables[place], recipe, frame, state) for place in terms.described]
+        plain = [place for place in terms.described if place not in {each.place for each in terms.smooths}]
+        describers = [partial(_describe, terms.variables[place], recipe, frame, state) for place in plain]
         (total, rows, incomplete, gaps, made_missing), *described = _together(counts, *describers)
         _refuse_no_rows(total, rows, gaps)
-        by_place = dict(zip(terms.described, described, strict=True))
+        by_place = dict(zip(plain, described, strict=True))
         factors = [place for place, variable in by_place.items() if variable.contrast]
         texts = {text.key: text for place in factors for text in _made_factors(terms.variables[place])}
         doubts = each(lambda text: _check_text(text, scope, frame, rows), texts.values())
         by_place |= {place: _with_settled_contrast(by_place[place]) for place in factors}
+        smooths = tuple(each(partial(_learn_smooth, recipe, scope, frame), terms.smooths))
+        by_place |= {smooth.call.place: smooth.variable for smooth in smooths}
         variables = tuple(map(by_place.get, range(len(terms.variables))))
         plan = plan_for(terms, variables, rows)
         sealed = table.sealed(recipe.bindings.columns, frame.squares) if family and state.rows == "all" else table
         if sealed is not table:
             frame = replace(frame, rows=replace(frame.rows, table=sealed))
         groupings = learn_groupings(terms, variables, frame, _counted(recipe, frame), state) if terms.grouped else ()
-        encoder = _encoder(recipe, frame, variables, plan, family, state, [(g, g.codes(frame)) for g in groupings])
+        encoder = _encoder(
+            recipe, frame, variables, plan, family, state, [(g, g.codes(frame)) for g in groupings], smooths
+        )
         shown = (level for place in factors for level in by_place[place].suffixes)
         centres, private = _together(
             lambda: state.learn(("model", "centres"), encoder.typical_values, first_known) if terms.intercept else None,
@@ -194,6 +233,7 @@ def learn_design(recipe: Recipe, table: Table, family: Family | None, state: Sta
         labels_left_out=private,
         warnings=tuple(filter(None, doubts)),
         groupings=groupings,
+        smooths=smooths,
     )
     return design, encoder
 
@@ -201,6 +241,12 @@ def learn_design(recipe: Recipe, table: Table, family: Family | None, state: Sta
 def _counted(recipe: Recipe, frame: ModelFrame) -> Array | None:
     weightless = weightless_rows(recipe, frame.values)
     return (frame.rows if weightless is None else frame.rows.without(weightless)).kept
+
+
+def _learn_smooth(recipe: Recipe, scope: Scope, frame: ModelFrame, call: SmoothCall) -> Smooth:
+    assert recipe.smoothing
+    with blaming(recipe.terms.variables[call.place].text):
+        return learn_smooth(call, recipe.smoothing, scope, frame.values, _counted(recipe, frame))
 
 
 def _together(*questions: Callable[[], Any]) -> list[Any]:
@@ -281,12 +327,30 @@ def _encoder(
     family: Family | None,
     state: State,
     groups: Sequence[tuple[Grouping, Array]],
+    smooths: Sequence[Smooth],
 ) -> Encoder:
-    values = [variable and _coded(variable, frame, state) for variable in variables]
+    values = list(map(_values(variables, smooths, range(len(variables)), frame, state).get, range(len(variables))))
     if state.unseen:
         frame = replace(frame, rows=frame.rows.without(np.any(state.unseen, axis=0)))
     response = response_of(recipe, frame, family, state) if family else None
     return Encoder(plan, values, frame.rows, response, offset_of(recipe, frame), frame.undefined, groups)
+
+
+def _values(
+    variables: Sequence[Variable | None],
+    smooths: Sequence[Smooth],
+    places: Sequence[int],
+    frame: ModelFrame,
+    state: State,
+) -> dict[int, Any]:
+    built = {smooth.call.place: smooth for smooth in smooths}
+    return {
+        place: built[place].value(frame.values, frame.rows.kept, state.unseen)
+        if place in built
+        else _coded(variable, frame, state)
+        for place in places
+        if (variable := variables[place])
+    }
 
 
 def _coded(variable: Variable, frame: ModelFrame, state: State) -> Vector | Matrix:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -28,7 +28,7 @@ class Encoder:
     def __init__(
         self,
         plan: Plan,
-        values: Sequence[Vector | Matrix | None],
+        values: Sequence[Vector | Matrix | Callable[[Span], Array] | None],
         rows: Rows,
         response: Response | None = None,
         offset: Array | None = None,
@@ -42,8 +42,9 @@ class Encoder:
         self.numbers = {
             place: columns_in(value)
             for place, value in enumerate(values)
-            if value is not None and place not in self.factors
+            if not (value is None or isinstance(value, Factor) or callable(value))
         }
+        self.bases = {place: value for place, value in enumerate(values) if callable(value)}  # of smooths
 
     def spans(self) -> list[slice]:
         """How the kept rows divide into blocks. It depends on the model alone, and never on the machine."""
@@ -69,7 +70,7 @@ class Encoder:
             return None
         centres = np.zeros(self.plan.layout.width)
         for place, column in zip(self.plan.layout.dense.tolist(), self.plan.dense, strict=True):
-            if column.numbers and not column.factors:
+            if column.numbers and not column.factors and column.numbers[0][0] not in self.bases:
                 sample = np.sort(self._product(column.numbers, rows)).tolist()
                 low, median, high = (sample[quarter * len(sample) // 4] for quarter in (1, 2, 3))
                 # A column that lies around zero anyway is left exact, as a spline's basis must be to keep its zeros.
@@ -106,9 +107,12 @@ class Encoder:
     def _dense(self, rows: Span, count: int, centres: Array | None) -> Array:
         plan = self.plan
         dense = np.empty((len(plan.dense), count))
+        bases = {place: basis(rows) for place, basis in self.bases.items()}
         shifts = [0.0] * len(dense) if centres is None else centres[plan.layout.dense].tolist()
         for out, (product, factors, by_cell), shift in zip(dense, plan.dense, shifts, strict=True):
-            if by_cell is None and not shift:
+            if product and product[0][0] in bases:
+                out[:] = bases[product[0][0]][product[0][1]]
+            elif by_cell is None and not shift:
                 out[:] = self._product(product, rows)
             elif by_cell is None:
                 np.subtract(self._product(product, rows), shift, out=out, dtype=float)

@@ -23,6 +23,7 @@ from rglm.errors import LimitError
 from rglm.rlang import limits
 
 _NARROW = 3  # a term this narrow is cheaper as numbers if it has a multiplier, or is one of a crowd
+_MANY_NUMBERS = 24  # and so it is beside this many numeric columns, whose sums by cell cost more than a product
 _SMALL_MATRIX = 2**17  # below this many entries, calls cost more than arithmetic and dummies are faster than codes
 
 
@@ -62,6 +63,7 @@ def _plan(terms: Terms, given: tuple[Variable | None, ...], rows: int) -> Plan:
     codings = contrasted(terms, [variable.contrast is not None for variable in variables])
     width = _checked_width(terms, variables, codings)
     is_small, is_crowded = rows * width <= _SMALL_MATRIX and width <= 32, sum(map(bool, codings)) > MOST_CODED_TERMS
+    is_crowded |= sum(len(each.suffixes) for each in variables if not each.contrast) >= _MANY_NUMBERS
     columns: list[Column] = []
     dense: dict[int, DenseColumn] = {}
     coded: list[CodedColumns] = []

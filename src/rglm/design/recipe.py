@@ -9,6 +9,7 @@ from typing import Any
 from rglm.data.columns import is_scalar
 from rglm.data.table import Table
 from rglm.design.bindings import Bindings, bind, table_from_outside
+from rglm.design.smooths.learning import Smoothing
 from rglm.design.terms import Terms
 from rglm.errors import ArgumentError, choose, suggestion
 from rglm.rlang.contrasts import Contrast, as_contrast
@@ -26,12 +27,15 @@ class Recipe:
     contrasts: Mapping[str, Contrast] = field(default_factory=dict)
     bindings: Bindings = field(default_factory=Bindings)
     complete_in: tuple[Node, ...] = ()  # not in the model, but a row in which one is missing is dropped all the same
+    smoothing: Smoothing | None = None
 
     @property
     def variables(self) -> list[Node]:
         """Those on the right-hand side, with the response first. An offset that was subtracted is gone."""
         offsets = self.terms.offsets
-        return [v for v in self.terms.variables if not (isinstance(v, Call) and v.function == "offset") or v in offsets]
+        return self.terms.inputs(
+            v for v in self.terms.variables if not (isinstance(v, Call) and v.function == "offset") or v in offsets
+        )
 
     @property
     def nodes(self) -> list[Node]:
@@ -41,7 +45,7 @@ class Recipe:
     def predictors(self) -> list[Node]:
         """What the linear predictor is made of."""
         terms = self.terms
-        return [*(terms.variables[place] for place in terms.described), *terms.grouping, *self.offsets]
+        return [*terms.inputs(terms.variables[place] for place in terms.described), *terms.grouping, *self.offsets]
 
     @property
     def replayed(self) -> list[Node]:
@@ -74,15 +78,25 @@ def make_recipe(
     contrasts: Mapping[str, Any] | None = None,
     kept: Bindings | None = None,
     complete_in: tuple[Node, ...] = (),
+    smoothing: Smoothing | None = None,
 ) -> tuple[Recipe, Table]:
     """Settle names and arguments. Values given for each row join the table as columns of their own."""
     arguments = {name: _expression(name, given) for name, given in per_row.items() if given is not None}
-    recipe = Recipe(terms, arguments, _na_action(na_action), _contrasts(contrasts, terms), complete_in=complete_in)
+    terms = terms.with_smooths if smoothing else terms
+    recipe = Recipe(
+        terms,
+        arguments,
+        _na_action(na_action),
+        _contrasts(contrasts, terms),
+        complete_in=complete_in,
+        smoothing=smoothing,
+    )
     table = table_from_outside(recipe.nodes, outside) if table is None else table
     for name, node in arguments.items():
         if not isinstance(per_row[name], str | Node):
             table = with_values(table, node, per_row[name], name)
-    bindings, table = bind(recipe.nodes, table, outside, kept or Bindings())
+    options = (node for each in terms.smooths for node in each.options.values())
+    bindings, table = bind([*recipe.nodes, *options], table, outside, kept or Bindings())
     return replace(recipe, bindings=bindings), table
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import replace
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from rglm.design.plan import Plan, plan_for
 from rglm.design.recipe import PER_ROW_ARGUMENTS, Recipe
 from rglm.design.response import RESPONSE_LEVELS
 from rglm.design.scrubbing import without_rows
+from rglm.design.smooths.smooth import Smooth
 from rglm.design.terms import GroupedTerm, Terms, terms_of
 from rglm.design.variables import Variable
 from rglm.errors import ArgumentError, choose, listing
@@ -39,7 +41,7 @@ def to_record(design: Design) -> Record:
             f"The formula calls your own function {listing(functions)}, and a saved model holds no code. Compute "
             "that term as a column and fit again, or write it with the functions of the formula language."
         )
-    constants = recipe.bindings.constants
+    constants, built = recipe.bindings.constants, {smooth.call.place for smooth in design.smooths}
     record: Record = {
         "formula": design.terms.text,
         **{name: exact_text(node) for name, node in recipe.arguments.items()},
@@ -48,7 +50,11 @@ def to_record(design: Design) -> Record:
         "columns": {name: type_record(design.type_of(name)) for name in sorted(recipe.bindings.columns)},
         "constants": {name: value_record(v) for name, v in constants.items() if not isinstance(v, Contrast | None)},
         "learnt": _learnt(design),
-        "variables": {variable.label: _variable_record(variable) for variable in design.variables if variable},
+        "variables": {
+            variable.label: _variable_record(variable)
+            for place, variable in enumerate(design.variables)
+            if variable and place not in built
+        },
         "contrasts_given": list(recipe.contrasts),
         "centres": design.layout.centres,
         "outcomes": [value if isinstance(value, int | float) else str(value) for value in design.outcomes],
@@ -58,6 +64,8 @@ def to_record(design: Design) -> Record:
             {"levels": list(map(list, each.levels)), "cells": None if each.cells is None else each.cells.tolist()}
             for each in design.groupings
         ]
+    if design.smooths:
+        record["smooths"] = [smooth.to_record() for smooth in design.smooths]
     if RESPONSE_LEVELS in design.facts:
         record["response_levels"] = list(design.facts[RESPONSE_LEVELS])
     from_record(record)  # what could not be read again must not be written
@@ -68,8 +76,10 @@ def from_record(record: Record) -> Design:
     """The record is not trusted. One that is malformed raises an exception, which may be of any type."""
     recipe = _recipe_from(record)
     terms, described = recipe.terms, record["variables"]
-    labels = {place: terms.variables[place].text for place in terms.described}
-    by_place = {place: _variable_from(label, described[label]) for place, label in labels.items()}
+    smooths = tuple(starmap(Smooth.from_record, zip(record.get("smooths", ()), terms.smooths, strict=True)))
+    built = {smooth.call.place: smooth.variable for smooth in smooths}
+    labels = {place: terms.variables[place].text for place in terms.described if place not in built}
+    by_place = {place: _variable_from(label, described[label]) for place, label in labels.items()} | built
     variables = tuple(map(by_place.get, range(len(terms.variables))))
     chosen = {each.label: each.contrast for each in by_place.values() if each.label in record["contrasts_given"]}
     recipe = replace(recipe, contrasts={label: contrast for label, contrast in chosen.items() if contrast})
@@ -81,7 +91,9 @@ def from_record(record: Record) -> Design:
     layout = replace(plan.layout, centres=_centres_from(record["centres"], plan, variables))
     design = Design(recipe, _facts_from(record), variables, plan, layout, used, given, incomplete, (failure, success))
     groups = zip(terms.grouped, record.get("groups", ()), strict=True)
-    design = replace(design, groupings=tuple(_grouping_from(own, term, terms, variables) for term, own in groups))
+    design = replace(
+        design, smooths=smooths, groupings=tuple(_grouping_from(own, term, terms, variables) for term, own in groups)
+    )
     _rehearse(design)
     return design
 
@@ -96,6 +108,7 @@ def _learnt(design: Design) -> Record:
     predictors = {part.text for node in design.recipe.predictors for part in node.walk()}
     levels = [level for variable in design.variables if variable and variable.contrast for level in variable.suffixes]
     levels += [level for each in design.groupings for own in each.levels for level in own]
+    levels += [level for each in design.smooths for own in each.levels.values() for level in own]
     learnt: Record = defaultdict(dict)
     for (about, *names), fact in design.facts.items():
         if about != "expression":
@@ -135,6 +148,7 @@ def _fact_from(fact: Any) -> Any:
 
 def _recipe_from(record: Record) -> Recipe:
     terms = terms_of(checked(record["formula"], str), ())
+    terms = terms.with_smooths if "smooths" in record else terms
     arguments = {name: parse_expression(record[name]) for name in PER_ROW_ARGUMENTS if name in record}
     recipe = Recipe(terms, arguments, choose("na_action", record["na_action"], ("omit", "exclude", "fail")))
     constants = {name: value_from(value) for name, value in record["constants"].items()}

@@ -66,6 +66,7 @@ def _labels_of_model(design: Design) -> set[str]:
         *(level for value in constants if isinstance(value, Factor) for level in value.levels),
         *(level for variable in design.variables if variable for level in variable.suffixes),
         *(level for each in design.groupings for levels in each.levels for level in levels),
+        *(level for each in design.smooths for levels in each.levels.values() for level in levels),
         *map(str, design.outcomes),
     }
 

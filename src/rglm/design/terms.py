@@ -18,6 +18,7 @@ from rglm.design.bars import (
     split_at_bar,
     with_powers,
 )
+from rglm.design.smooths.calls import SmoothCall, is_smooth
 from rglm.errors import FormulaError, LimitError
 from rglm.rlang import limits
 from rglm.rlang.formulaic_hooks import Term, combine, term_of, variables_of
@@ -62,6 +63,7 @@ class Terms:
     intercept: bool
     repeats_response: bool = False
     grouped: tuple[GroupedTerm, ...] = ()
+    smooths: tuple[SmoothCall, ...] = ()
 
     @property
     def response(self) -> Node | None:
@@ -114,6 +116,27 @@ class Terms:
     @lru_cache(maxsize=64)  # noqa: B019  (plans are cached by their terms)
     def columns_of(self, each: GroupedTerm) -> Terms:
         return replace(self, terms=each.terms, intercept=each.intercept, offsets=(), grouped=())
+
+    @cached_property
+    def with_smooths(self) -> Terms:
+        """For a fitter to which `s(x)` is a smooth, and no function. As in mgcv, such terms come last."""
+        places = [place for place in self.used if is_smooth(self.variables[place])]
+        for label, term in zip(self.labels, self.terms, strict=True):
+            if len(term) > 1 and not set(term).isdisjoint(places):
+                raise FormulaError(f"In {label}, a smooth is crossed. Write s(x, by = z), or te(x, z).")
+        terms = tuple(sorted(self.terms, key=lambda term: term[0] in places))
+        return replace(
+            self, terms=terms, smooths=tuple(SmoothCall.of(place, self.variables[place]) for place in places)
+        )
+
+    def inputs(self, nodes: Iterable[Node]) -> list[Node]:
+        """What must be evaluated for some variables. A smooth is built afterwards, from its covariates."""
+        if not self.smooths:
+            return list(nodes)
+        parts = {self.variables[each.place].text: each.inputs for each in self.smooths}
+        return list(
+            {own.text: own for node in nodes for own in parts.get(node.text, [node] * (not is_smooth(node)))}.values()
+        )
 
     def check_grouped(self, accepted: str | None) -> None:
         """The fitter says what a bar may mean: `"random"`, `"absorbed"` or nothing."""

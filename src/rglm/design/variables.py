@@ -31,6 +31,7 @@ def contrasted(terms: Terms, is_factor: Sequence[bool]) -> list[dict[int, bool]]
         rests = {variable: frozenset(term) - {variable} for variable in term if is_factor[variable]}
         codings.append({v: rest in earlier or any(rest <= other for other in earlier) for v, rest in rests.items()})
         earlier.add(frozenset(term))
-    if not (terms.intercept or terms.absorbs) and (first := next((coding for coding in codings if coding), None)):
+    parametric = codings[: len(codings) - len(terms.smooths)]
+    if not (terms.intercept or terms.absorbs) and (first := next(filter(None, parametric), None)):
         first[min(first)] = False
     return codings
