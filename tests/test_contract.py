@@ -39,6 +39,8 @@ KINDS = {
     "feols_aliased": lambda d: rglm.feols("size ~ x + I(id^2) + g | id", d),
     "fepois_separated": lambda d: rglm.fepois("I(count * (g != 'c')) ~ x + g | id", d, "hetero"),
     "feglm": lambda d: rglm.feglm("I(y | id == 1) ~ x + g | id", d, "probit"),
+    "gam": lambda d: rglm.gam("y ~ x + g + s(z, k = 5) + s(factor(id), bs = 're')", binomial, d, method="REML"),
+    "gam_linear": lambda d: rglm.gam("size ~ x + g + s(z, by = f, k = 4)", data=d, weights="k - 1"),
     "ill_conditioned": lambda d: glm("y ~ x + I(x + 1e-7 * z^2) + g", binomial, d),
 }
 ARGUMENTS = {
@@ -63,11 +65,14 @@ BY_ROWS = {"Boot", "covratio", "dfbeta", "dfbetas", "influence_measures", "infor
 MIXED = BY_ROWS | {"vcovHC", "vcovCL"}
 ABSORBED = BY_ROWS | {"add1", "anova", "drop1", "step", "dredge", "dose_p", "emmeans", "allEffects", "plot_effect"}
 ABSORBED |= {"predictions"}
+ADDITIVE = BY_LIKELIHOOD - {"lrtest"} | {"Boot", "drop1"}
 REFUSED = {
+    "gam": ADDITIVE,
+    "gam_linear": BINARY_ONLY | ADDITIVE | {"goodness_of_fit", "pseudo_r2"},
     "feols": BINARY_ONLY | ABSORBED,
     "feols_aliased": BINARY_ONLY | ABSORBED | {"vif", "slopes", "comparisons"},
     "fepois_separated": BINARY_ONLY | ABSORBED | {"vif", "slopes", "comparisons", "lrtest"},
-    "feglm": ABSORBED | {"slopes", "comparisons"},
+    "feglm": ABSORBED | {"slopes", "comparisons", "hoslem_test"},
     "lmer": BINARY_ONLY | MIXED,
     "lmer_aliased": BINARY_ONLY | MIXED | {"vif"},
     "glmer": MIXED | {"hoslem_test"},
@@ -167,7 +172,7 @@ def test_a_saved_model_answers_alike_or_says_that_it_has_no_rows(kind, frame, tm
         assert str(loaded.update(data=frame.assign(x=frame.x))) == str(fit.update(data=frame))
 
 
-@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "aov"])
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if not kind.startswith(("aov", "gam"))])
 def test_readers_agree_with_each_other(kind, frame):
     fit = KINDS[kind](frame)
     estimates, is_mixed = fit.coefficients, isinstance(fit, rglm.Mixed)

@@ -110,7 +110,7 @@ def test_vectors_and_dollars_need_no_data(frame):
         ("y ~ x + (1 | g)", "lme4"),
         ("y ~ x + (x || g)", "lme4"),
         ("y ~ x | g", "fixest"),
-        ("y ~ s(x)", "mgcv"),
+        ("y ~ s(x)", "term of gam"),
         ("Surv(x, y) ~ z", "survival"),
         ("y ~ mgcv::bs(x)", "mgcv::bs"),
         ("y ~ x[1]", "Indexing"),

@@ -88,6 +88,9 @@ from rglm.inference.wald import coeftest, confint_default
 from rglm.models.absorbed.covariance import ssc
 from rglm.models.absorbed.fitting import feglm, feols, fepois
 from rglm.models.absorbed.result import Absorbed
+from rglm.models.gam.checks import k_check
+from rglm.models.gam.fitting import gam, nb
+from rglm.models.gam.result import GAM
 from rglm.models.glm.fitting import glm
 from rglm.models.glm.negative_binomial import glm_nb
 from rglm.models.glm.result import GLM
@@ -140,6 +143,7 @@ __all__ = [
     "AIC",
     "AOV",
     "BIC",
+    "GAM",
     "GLM",
     "LM",
     "AICc",
@@ -217,6 +221,7 @@ __all__ = [
     "fitted",
     "fitted_values",
     "fixef",
+    "gam",
     "gaussian",
     "get_models",
     "glance",
@@ -235,6 +240,7 @@ __all__ = [
     "interpret",
     "inverse_gaussian",
     "isSingular",
+    "k_check",
     "kable",
     "levels",
     "lift",
@@ -248,6 +254,7 @@ __all__ = [
     "model_frame",
     "model_matrix",
     "modelsummary",
+    "nb",
     "negative_binomial",
     "nobs",
     "odds_ratio",

@@ -56,7 +56,9 @@ def anova(
         [nan, 5.98, 5.43, 8.24]
     """
     results = (fit, *more)
-    leader = next((model for model in map(model_of, results) if model.design.terms.random), model_of(fit))
+    leader = next(
+        (model for model in map(model_of, results) if model.design.terms.random or model.design.smooths), model_of(fit)
+    )
     given = {"dispersion": dispersion, "test": test, "scale": scale or None} | options
     return analysis(leader, results, **{name: value for name, value in given.items() if value is not None})
 

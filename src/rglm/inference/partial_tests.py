@@ -123,6 +123,8 @@ def _by_wald(model: Model, coefficients: Coefficients, hypotheses: Hypotheses, t
     unit = np.eye(len(coefficients.names))
 
     def statistic(columns: Array) -> float:
+        if not model.design.is_parametric[columns].all():
+            return 0.0
         if coefficients.diverging[columns].any():
             return math.nan
         return wald_statistic(coefficients.combine(unit[columns], lenient=True)) if columns.any() else 0.0
@@ -136,6 +138,10 @@ def _by_wald(model: Model, coefficients: Coefficients, hypotheses: Hypotheses, t
         )
     df = np.array([own.sum() for own, _ in hypotheses.values()])
     chi_squared[df == 0] = math.nan
+    if model.design.smooths:  # their columns are penalised, so they have tests of their own
+        is_smooth = np.array([not model.design.is_parametric[own].all() for own, _ in hypotheses.values()])
+        chi_squared[is_smooth] = math.nan
+        warn("Anova tests only the parametric terms. For the smooths too, use anova.")
     if test != "F":
         return {"Df": df, "Chisq": chi_squared, "Pr(>Chisq)": chi_squared_p(chi_squared, df)}
     if coefficients.has_own_df:

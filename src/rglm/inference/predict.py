@@ -85,6 +85,7 @@ def predict(
     new_levels: str = "error",
     re_form: Any = None,
     allow_new_levels: bool = False,
+    exclude: str | Sequence[str] | None = None,
 ) -> pd.Series | pd.DataFrame | Prediction:
     """Predict for the fit's own rows, or for new ones. In R: `predict`.
 
@@ -104,7 +105,8 @@ def predict(
         vcov: Another covariance, as in `coeftest`.
         new_levels: For a level that the fit never saw, `"error"`, or `"nan"` to predict the other rows.
         re_form: For a mixed model, `"~0"` to leave out the random effects, or a formula of those to use.
-        allow_new_levels: For a mixed model, take a group that the fit never saw to have effects of zero.
+        allow_new_levels: For random effects, take a group that the fit never saw to have effects of zero.
+        exclude: For an additive model, the labels of terms to take as zero, such as `"s(id)"`.
 
     Returns:
         A value for each row, or with an interval the columns `fit`, `lwr` and `upr`. With `se_fit`, a
@@ -116,6 +118,8 @@ def predict(
         0  0.464  0.236  0.708
     """
     model = model_of(fit)
+    if type == "lpmatrix":
+        raise ArgumentError("For type='lpmatrix', use model_matrix(fit, newdata).")
     kind = choose(
         "type", model.conventions.predictions if type is None else type, ("link", "response", "terms", "class")
     )
@@ -125,6 +129,7 @@ def predict(
         raise ArgumentError(f"type='{kind}' has no such standard error or interval. Use type='response' or 'link'.")
     refuse_idle("without an interval", level=level != 0.95 and interval == "none")
     refuse_idle("without type='class'", threshold=threshold != 0.5 and kind != "class")
+    refuse_idle("with type='terms'", exclude=exclude is not None and kind == "terms")
     refuse_idle("without type='terms'", terms=terms is not None and kind != "terms")
     refuse_idle("without interval='prediction'", weights=weights is not None and interval != "prediction")
     if not has_errors:
@@ -135,7 +140,8 @@ def predict(
             "A new response has a group. For one in a new group, give it a new label and allow_new_levels=True."
         )
     groups = {"re_form": re_form, "allow_new_levels": allow_new_levels}
-    source, eta_of = rows_to_predict(model, newdata, offset=offset, new_levels=new_levels, **groups)
+    refuse_idle("without smooths", exclude=exclude is not None and not model.design.smooths)
+    source, eta_of = rows_to_predict(model, newdata, offset=offset, new_levels=new_levels, exclude=exclude, **groups)
     family, scale = model.family, math.sqrt(coefficients.dispersion)
     if kind == "class":
         return _classes(model, source, eta_of, threshold)
@@ -179,13 +185,18 @@ def rows_to_predict(
     weights: Any = None,
     re_form: Any = None,
     allow_new_levels: bool = False,
+    exclude: Any = None,
 ) -> tuple[RowSource, Eta]:
     """The rows, and how to get their linear predictor."""
     coefficients, new_levels = model.coefficients, choose("new_levels", new_levels, ("error", "nan"))
     design, kept = model.design, terms_kept(model.design, re_form)
-    refuse_idle("on a model without random effects", allow_new_levels=allow_new_levels and not design.terms.random)
+    has_random = design.terms.random or not all(each.basis for each in design.smooths)
+    refuse_idle("on a model without random effects", allow_new_levels=allow_new_levels and not has_random)
+    excluded = {} if exclude is None else _columns_by_label(design, exclude)
 
     def conditioned(source: RowSource) -> RowSource:
+        if excluded:
+            return source.map(partial(Block.zeroed, is_kept=~np.any([*excluded.values()], axis=0)), keep=False)
         return source if re_form is None else source.map(partial(with_only, design.groupings, kept), keep=False)
 
     if newdata is None:
@@ -194,9 +205,7 @@ def rows_to_predict(
         )
         return conditioned(fit_of(model, "This", Fit, "newdata=").source), partial(coefficients.eta, is_new=False)
     family = model.family if with_response else None
-    encoding = (
-        replace(design.with_groups(kept), allows_new_groups=True) if allow_new_levels else design.with_groups(kept)
-    )
+    encoding = design.with_groups(kept).open_to_new_levels(allow_new_levels, excluded)
     if encoding.terms.random:
         _check_has_groups(encoding, outline(newdata) if is_dask(newdata) else as_table(newdata, recycles=True))
     source = conditioned(open_new(encoding, newdata, family, offset, new_levels == "nan", weights))
@@ -321,17 +330,26 @@ def classes_of(model: Model, probability: pd.Series, threshold: float) -> pd.Ser
     return classes.astype(type(outcomes[0]))
 
 
+def _columns_by_label(design: Design, wanted: Any) -> dict[str, Array]:
+    """Each copy of a smooth is a term of its own, and goes by mgcv's label."""
+    terms, places = design.terms, np.arange(len(design.assign))
+    if not design.smooths:
+        return {terms.labels[term]: design.assign == term for term in terms_named(terms, wanted)}
+    found = {terms.labels[term]: design.assign == term for term in design.parametric_terms}
+    found |= {label: np.isin(places, places[own]) for label, (_, own) in design.smooth_columns.items()}
+    return (
+        found if wanted is None else {label: found[choose("term", label, found)] for label in np.ravel(wanted).tolist()}
+    )
+
+
 def _terms(
     model: Model, coefficients: Coefficients, source: RowSource, wanted: Any, has_errors: bool
 ) -> tuple[Any, Any]:
     """Each term's share of the linear predictor, about its mean in the fit if there is an intercept."""
     terms, assign = model.design.terms, model.design.assign
-    chosen = terms_named(terms, wanted)
-    origin = model.column_means if terms.intercept else np.zeros(len(assign))
-    shares, labels = (
-        [coefficients.share_of(assign == term, origin) for term in chosen],
-        [terms.labels[t] for t in chosen],
-    )
+    chosen = _columns_by_label(model.design, wanted)
+    origin = model.column_means if terms.intercept and not terms.smooths else 1.0 * (assign < 0)  # as in mgcv
+    shares, labels = [coefficients.share_of(own, origin) for own in chosen.values()], list(chosen)
 
     def table(part: int) -> Any:
         return per_row(

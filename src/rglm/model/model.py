@@ -113,6 +113,11 @@ class Model:
         return self.family.dispersion is not None and not self.family.extra_parameters
 
     @property
+    def tests_of_smooths(self) -> Mapping[Any, float]:
+        """The p-value of each, by its label."""
+        return {}
+
+    @property
     def is_restricted(self) -> bool:
         """Whether its likelihood is REML's, which depends on the columns."""
         return False

@@ -19,6 +19,9 @@ from rglm.model.saving import NewerFormatError, read_record, write_record
 from rglm.models.absorbed.fitting import feglm, feols, fepois
 from rglm.models.absorbed.model import AbsorbedGlmModel, AbsorbedLinearModel, AbsorbedPoissonModel
 from rglm.models.absorbed.result import Absorbed
+from rglm.models.gam.fitting import gam
+from rglm.models.gam.model import AdditiveModel
+from rglm.models.gam.result import GAM
 from rglm.models.glm.firth import FirthModel
 from rglm.models.glm.fitting import glm
 from rglm.models.glm.model import GlmModel
@@ -50,6 +53,7 @@ KINDS = {
     "lm": Kind(LinearModel, LM, lm),
     "aov": Kind(VarianceModel, AOV, aov),
     "svyglm": Kind(SurveyModel, GLM, svyglm),
+    "gam": Kind(AdditiveModel, GAM, gam),
     "lmer": Kind(LinearMixedModel, Mixed, lmer),
     "glmer": Kind(GeneralisedMixedModel, Mixed, glmer),
     "glmer_nb": Kind(NegativeBinomialMixedModel, Mixed, glmer_nb),
@@ -57,7 +61,22 @@ KINDS = {
     "fepois": Kind(AbsorbedPoissonModel, Absorbed, fepois),
     "feglm": Kind(AbsorbedGlmModel, Absorbed, feglm),
 }
-_OPTIONS = ("control", "method", "subset", "REML", "nAGQ", "vcov", "ssc", "fixef_rm")
+_OPTIONS = (
+    "control",
+    "method",
+    "subset",
+    "REML",
+    "nAGQ",
+    "select",
+    "scale",
+    "gamma",
+    "knots",
+    "sp",
+    "family",
+    "vcov",
+    "ssc",
+    "fixef_rm",
+)
 
 
 @public

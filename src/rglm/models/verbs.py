@@ -115,7 +115,9 @@ class Fitted(Printed, MakeTables, Result[S_co]):
     @property
     def xlevels(self) -> dict[str, list[str]]:
         """The levels of each factor."""
-        factors = (variable for variable in self._model.design.variables if variable and variable.contrast)
+        design = self._model.design
+        smooths = {each.call.place for each in design.smooths}
+        factors = (v for place, v in enumerate(design.variables) if v and v.contrast and place not in smooths)
         return {each.label.strip("`"): list(each.suffixes) for each in factors if not each.is_logical}
 
     @property

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import singledispatch
 from numbers import Integral
 from typing import Any
 
@@ -10,11 +11,13 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from rglm.arguments import called
 from rglm.arrays import Array
 from rglm.errors import ArgumentError, check_number, listing, warn
 from rglm.inference.influence import Influence
+from rglm.model.model import Model
 from rglm.model.protocols import Residuals
-from rglm.model.result import Result, fit_of, generic
+from rglm.model.result import Result, fit_of, generic, model_of
 from rglm.model.rows import RowValues
 from rglm.plots.canvas import (
     BLUE,
@@ -37,14 +40,17 @@ _LINEAR |= {
 
 
 @generic
-def plot(fit: Result, which: int | Sequence[int] = (1, 2, 3, 5), id_n: int = 3, *, ax: Any = None) -> Any:
-    """Draw the diagnostic panels. In R: `plot`.
+def plot(
+    fit: Result, which: int | Sequence[int] | None = None, id_n: int | None = None, *, ax: Any = None, **options: Any
+) -> Any:
+    """Draw the diagnostic panels or, unless `which` is given, an additive model's smooths. In R: `plot`.
 
     Args:
         fit: A fitted model.
         which: R's numbers: 1 residuals against fitted values (binned, for a binary response), 2 a Q-Q plot, 3 scale
-            against location, 4 Cook's distances, 5 residuals against leverage.
-        id_n: How many of the most extreme rows to label.
+            against location, 4 Cook's distances, 5 residuals against leverage. The default is all but 4.
+        id_n: How many of the most extreme rows to label. The default is 3.
+        options: For smooths: `select` some by label, add partial `residuals`, drop the `rug`, or set the `level`.
         ax: Axes to draw on, one for each panel.
 
     Returns:
@@ -54,6 +60,18 @@ def plot(fit: Result, which: int | Sequence[int] = (1, 2, 3, 5), id_n: int = 3, 
         >>> len(plot(fit).axes)
         4
     """
+    given = {name: value for name, value in {"which": which, "id_n": id_n}.items() if value is not None}
+    return drawing(model_of(fit), fit, ax=ax, **given, **options)
+
+
+@singledispatch
+def drawing(model: Model, fit: Result, **options: Any) -> Any:
+    """A kind of model that R draws in its own way registers that."""
+    return diagnostics(fit, **options)
+
+
+@called("plot")
+def diagnostics(fit: Result, /, which: Any = (1, 2, 3, 5), id_n: int = 3, ax: Any = None) -> Any:
     model = fit_of(fit, "A diagnostic plot", Residuals)
     model.in_memory("A diagnostic plot")
     check_number("id_n", id_n, least=0)

@@ -29,6 +29,7 @@ def tidy(
     *,
     vcov: Covariance = None,
     effects: str | Sequence[str] | None = None,
+    parametric: bool = False,
 ) -> pd.DataFrame:
     """The coefficients, or the rows of a table of tests, in regular columns. In R: `broom::tidy`.
 
@@ -40,6 +41,7 @@ def tidy(
         conf_method: `"profile"` or `"wald"`. The default is that of `confint`.
         vcov: Another covariance, as in `coeftest`. The limits are then Wald's.
         effects: For a mixed model, any of `"fixed"`, `"ran_pars"` and `"ran_vals"`. The default is the first two.
+        parametric: For an additive model, its parametric coefficients in place of its smooths.
 
     Returns:
         The columns `term`, `estimate`, `std.error`, `statistic` and `p.value`.
@@ -50,12 +52,17 @@ def tidy(
         4  smoke     2.886      0.378      2.802    0.005
     """
     refuse_idle("without conf_int=True", conf_level=conf_level != 0.95 and not conf_int)
-    if (rows := tidy_rows(model_of(fit))) is not None:
+    design = model_of(fit).design
+    refuse_idle("on a model without smooths", parametric=parametric and not design.smooths)
+    if not parametric and (rows := tidy_rows(model_of(fit))) is not None:
         given = {"conf_int": conf_int, "exponentiate": exponentiate, "conf_method": bool(conf_method)}
-        refuse_idle("on a table of terms", **given, vcov=vcov is not None)
+        refuse_idle(
+            "on a table of terms" + ". Give parametric=True" * bool(design.smooths), **given, vcov=vcov is not None
+        )
         return rows
     method = conf_method or (model_of(fit).conventions.intervals if vcov is None else "wald")
     table = coefficient_table(fit, level := conf_level if conf_int else None, exponentiate, method, vcov)
+    table = table[design.is_parametric] if design.smooths else table
     return with_other_parameters(model_of(fit), fit, table, effects, level, method, vcov)
 
 

@@ -57,6 +57,9 @@ class Comparisons:
         """Where all of a variable's columns are zero."""
         variable, node, name = self.design.variables[place], self.nodes[place], self.names.variables[place]
         assert variable
+        for smooth in self.design.smooths:
+            if smooth.call.place == place:
+                return f"{smooth.call.label} is 0"
         if contrast := variable.contrast:
             if (baseline := contrast.baseline(variable.suffixes)) is not None and not contrast.how_many:
                 return self.at_level(place, variable.suffixes.index(baseline))

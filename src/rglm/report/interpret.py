@@ -71,6 +71,8 @@ def interpret(
     for place, (column, numbers) in enumerate(
         zip(model.design.plan.columns, table.itertuples(False, None), strict=True)
     ):
+        if not model.design.is_parametric[place]:
+            break
         if model.coefficients.aliased[place]:
             sentences.append(
                 f"{column.name} is aliased: earlier columns reproduce it, so it has no estimate of its own."
@@ -85,7 +87,7 @@ def interpret(
     reader.comparisons.refuse_unused_steps()
     caution = " The estimate is on a boundary, so that interval is not reliable." * model.on_boundary
     caution += " The data are nearly separated, so this may mean nothing." * model.coefficients.is_nearly_separated
-    return Sentences([sentence + caution for sentence in sentences], model.design.names, dtype=object)
+    return Sentences([sentence + caution for sentence in sentences], model.design.names[: len(sentences)], dtype=object)
 
 
 def _diverging(name: str, estimate: float) -> str:

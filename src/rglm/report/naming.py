@@ -20,6 +20,7 @@ from rglm.rlang.syntax import Call, Group, Infix, Literal, Name, Node, Prefix, n
 TIMES = " \N{MULTIPLICATION SIGN} "
 _RECODING = (LABELLING_FUNCTIONS - {"interaction", "paste", "paste0"}) | {"fct_relevel", "reorder", "cut", "I"}
 _BASES = dict.fromkeys(("ns", "bs", "cr", "cc"), "spline") | dict.fromkeys(("poly", "polym"), "polynomial")
+_BASES |= dict.fromkeys(("s", "te", "ti"), "smooth")
 _TRENDS = ("linear", "quadratic", "cubic")
 
 

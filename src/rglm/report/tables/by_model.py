@@ -213,7 +213,7 @@ class Column:
         """Those that this model has."""
         model, glance = self.model, overview(self.model)
         values = {"Num.Obs.": model.nobs} | {name: glance.get(key, math.nan) for name, key in _FROM_GLANCE.items()}
-        if "F" in wanted and not (model.conventions.tests_by_profile or model.design.groupings):
+        if "F" in wanted and not (model.conventions.tests_by_profile or model.design.groupings or model.design.smooths):
             values["F"] = self._wald_f()
         if "RMSE" in wanted and isinstance(model, Residuals):
             squares = model.sum(lambda rows: np.sum(rows.response_residual[rows.block.prior_weights > 0] ** 2))
@@ -290,7 +290,8 @@ def _default_labels(model: Model) -> list[tuple[str, str]]:
         assert variable
         return variable.label + suffixes_in_term(variable, by_contrasts)[which]
 
-    return [(c.name, TIMES.join(starmap(part, c.parts)) if c.parts[1:] else c.name) for c in design.plan.columns]
+    columns = itertools.compress(design.plan.columns, design.is_parametric)
+    return [(c.name, TIMES.join(starmap(part, c.parts)) if c.parts[1:] else c.name) for c in columns]
 
 
 def _known(argument: str, given: Any, names: Mapping[str, str]) -> dict[str, str]:

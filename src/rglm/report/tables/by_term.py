@@ -222,6 +222,10 @@ class Look:
             table["global.p"] = [math.nan if line.is_level else p_values.get(line.term, math.nan) for line in lines]
         else:
             tests = "Wald p-values" if method == "profile" and not model.conventions.tests_by_profile else "p-values"
+        if smooths := model.tests_of_smooths:
+            p_column = "global.p" if self.global_p else "p.value"
+            table[p_column] = [smooths.get(line.term_key, p) for line, p in zip(lines, table[p_column], strict=True)]
+            caveats += ["A smooth has no one estimate. Its p-value is that of the whole curve."]
         errors = Errors.of(self.vcov, model).phrase
         methods = f"{capitalised(intervals)} intervals and {tests}{f', with {errors}' * bool(errors)}."
         short = _ABBREVIATIONS.get(scale_of(model, self.conf_level).effect)

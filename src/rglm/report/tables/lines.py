@@ -55,6 +55,10 @@ def _lines_of_term(names: Names, term: int) -> Iterator[Line]:
     if term == INTERCEPT:
         yield Line(term, "(Intercept)", INTERCEPT, column=columns[0])
         return
+    if term not in design.parametric_terms:
+        own = (label for label, (_, span) in design.smooth_columns.items() if span.start in columns)
+        yield from (Line(term, label, label) for label in own)
+        return
     keys = {place: _variable_key(names, place) for place in design.terms.terms[term]}
     heading, levels = Line(term, names.term(term), frozenset(keys.values())), []
     for column in columns:

@@ -1,0 +1,1 @@
+"""`gam`, with what mgcv reports of it."""
