@@ -57,6 +57,38 @@ def statsmodels_slopes(formula, frame):
     return lambda: fit.get_margeff().summary_frame()["Std. Err."]["x0"]
 
 
+def rglm_gam(formula, frame):
+    import rglm
+
+    family = rglm.binomial if frame.y.nunique() == 2 else rglm.gaussian
+    return lambda: rglm.gam(formula, family, frame, method="REML").vcov().iloc[1, 1] ** 0.5
+
+
+class Wavy(NamedTuple):
+    """A smooth of each number, and a factor."""
+
+    rows: int
+    numbers: int
+    family: str
+
+    @property
+    def formula(self) -> str:
+        return " + ".join(["y ~ f0", *(f"s(x{j})" for j in range(self.numbers))])
+
+    def frame(self):
+        frame, rng = Workload(self.rows, self.numbers, (4,)).frame(), np.random.default_rng(1)
+        eta = sum(0.6 * np.sin(rng.uniform(1, 2) * (x - x.mean()) / x.std()) for _, x in frame.filter(like="x").items())
+        return frame.assign(y=1 * (rng.logistic(eta) > 0) if self.family == "binomial" else rng.normal(eta))
+
+    def case(self) -> Case:
+        calls = {
+            "bam(discrete)": "bam(f, {}, d, discrete = TRUE, nthreads = 2)",
+            "gam": "gam(f, {}, d, method = 'REML')",
+        }
+        peers = {name: ("library(mgcv)", f"sqrt({call.format(self.family)}$Vp[2, 2])") for name, call in calls.items()}
+        return Case(self, {"rglm": rglm_gam}, peers)
+
+
 SLOPES = {"rglm": rglm_slopes, "statsmodels": statsmodels_slopes}
 SLOPES_IN_R = {
     "marginaleffects": ("m <- glm(f, binomial, d)", "with(marginaleffects::avg_slopes(m), std.error[term == 'x0'])")
@@ -70,6 +102,7 @@ CASES = {
     "avg_slopes_small": Case(Workload(500, 3, (4,)), SLOPES, SLOPES_IN_R),
 }
 CASES |= {name: Case(*case) for name, case in LASSO.items()}
+CASES |= {"smooth_small": Wavy(1000, 2, "gaussian").case(), "smooth": Wavy(100_000, 4, "binomial").case()}
 CASES |= {name: Case(work, work.contenders(), work.in_r()) for name, work in MIXED.items()}
 
 
