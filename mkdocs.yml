@@ -5,6 +5,7 @@ nav:
   - Porting from R: porting.md
   - Linear models: linear.md
   - Grouped data: grouped.md
+  - Smooths and penalties: smooths.md
   - Effects: effects.md
   - Tables: tables.md
   - Choosing a model: choosing.md

@@ -24,6 +24,7 @@ FIGURES = {
     "model_building": ["Single term deletions", "Analysis of Deviance Table", "Hosmer and Lemeshow", "Area under"],
     "paper": ["Crude", "3.62", "Risk difference", "(DeLong)"],
     "grouped": ["1.2382", "1.5501", "Adjusted ICC: 0.589", "42.139", "sd_Days|Subject", "stranger"],
+    "smooths": ["Deviance explained = 17.7%", "s(state)", "k-index", "Nonzero"],
     "rates": ["rate of incidents", "Pearson", "z test of coefficients", "Theta:"],
 }
 
