@@ -73,3 +73,40 @@ def test_dask_pickles_and_files(births, tmp_path):
     for verb in ("vcov", "confint", "summary", "AIC"):
         with pytest.raises(ArgumentError, match=f"{verb} is not for a penalised fit"):
             getattr(rglm, verb)(fit)
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_matrix])
+@pytest.mark.parametrize(("family", "intercept"), [("gaussian", True), ("poisson", False)])
+def test_a_wide_ridge_is_the_same_in_the_span_of_the_rows(form, family, intercept, monkeypatch):
+    rng = np.random.default_rng(1)
+    x, y = form(rng.normal(size=(24, 60)) * (rng.random((24, 60)) < 0.2)), rng.poisson(2, 24)
+    given = {"weights": np.arange(24) % 5, "offset": rng.random(24), "foldid": np.arange(24) % 3, "nlambda": 6}
+    given |= {"alpha": 0, "intercept": intercept, "penalty_factor": [0, np.inf, *rng.uniform(1, 3, 58)]}
+    fit = cv_glmnet(x, y, family, **given)
+    monkeypatch.setattr("rglm.solver.lasso.ridge._MOST_ENTRIES", 0)
+    slow = cv_glmnet(x, y, family, **given)
+    assert_allclose(fit.cvm, slow.cvm, rtol=1e-5)
+    assert_allclose(coef(fit.glmnet_fit), coef(slow.glmnet_fit), atol=1e-6)
+
+
+def test_counts_and_labels_are_responses(births):
+    wanted, formula = coef(glmnet("low ~ race + smoke", births, binomial), s=0.01), " ~ race + smoke"
+    counts = births.groupby(["race", "smoke"], as_index=False).low.agg(yes="sum", n="size")
+    labelled = births.assign(low=pd.Categorical.from_codes(births.low, ["normal", "low"]))
+    by_label = glmnet("low" + formula, labelled, binomial)
+    by_matrix = glmnet(counts[["race", "smoke"]], np.column_stack([counts.n - counts.yes, counts.yes]), binomial)
+    for fit in (glmnet("cbind(yes, n - yes)" + formula, counts, binomial), by_label, by_matrix):
+        assert_allclose(coef(fit, s=0.01), wanted, atol=1e-6)
+    assert predict(by_label, {"race": [1, 3], "smoke": [0, 1]}, "class", s=0.001).tolist() == ["normal", "low"]
+
+
+def test_missing_rows_and_a_subset_are_left_out_of_every_fold(births):
+    d, folds = births.assign(lwt=births.lwt.where(births.index % 7 > 0)), np.arange(189) % 4
+    kept = (d.lwt.notna() & (d.age > 17)).to_numpy()
+    wanted = cv_glmnet("bwt ~ age + lwt", d[kept], foldid=folds[kept])
+    by_formula = cv_glmnet("bwt ~ age + lwt", d, subset="age > 17", foldid=folds, na_action="exclude")
+    for fit in (by_formula, cv_glmnet(d[["age", "lwt"]], d.bwt, subset=d.age > 17, foldid=folds)):
+        assert fit.nobs() == kept.sum()
+        assert_allclose(fit.cvm, wanted.cvm)
+        assert_allclose(predict(fit).dropna(), predict(wanted))
+    assert len(predict(by_formula)) == (d.age > 17).sum()

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
-from scipy import sparse
 from scipy.linalg import lapack
 
 from rglm.arrays import Array
@@ -54,9 +53,7 @@ class Unsummed:
     """The weighted rows, for more columns than can be summed. It sums only those that have been active."""
 
     def __init__(self, slab: Slab, weights: Array) -> None:
-        self.columns: Any = slab.dense  # a row for each
-        if slab.coded is not None:
-            self.columns = sparse.vstack([sparse.csr_array(slab.dense), slab.coded.T], "csr")
+        self.columns = slab.columns
         self.weights, self.rows = weights, int(np.count_nonzero(weights))
         self.places, self.summed, self.gram = np.full(self.columns.shape[0], -1), np.zeros(0, int), np.zeros((0, 0))
 

@@ -14,6 +14,7 @@ from rglm.progress import report_pass
 from rglm.solver.lasso.active_set import Penalty
 from rglm.solver.lasso.deviances import Deviances, Points
 from rglm.solver.lasso.newton import Newton
+from rglm.solver.lasso.ridge import InRowSpace
 from rglm.solver.lasso.slabs import Slab
 
 _LEAST_ALPHA = 1e-3  # no penalty makes a ridge fit zero, so its path begins where this one's would
@@ -80,7 +81,9 @@ def solve_paths(deviances: Deviances, net: Net, rows: int) -> Paths:
     pulls = np.where(allowed & ~is_free, np.abs(score) / lasso, 0)
     lambdas = _sequence(net, pulls[0].max()) if net.lambdas is None else net.lambdas
     unit, previous = Penalty(lasso * net.alpha, ridge, allowed), pulls.max() / max(net.alpha, _LEAST_ALPHA)
-    solver = (_Screened if deviances.is_wide else _Whole)(deviances, here, rows, _FLOOR * abs(null.deviance))
+    begun = deviances, here, rows, _FLOOR * abs(null.deviance)
+    is_dual = min(lambdas) > 0 and InRowSpace.suits(deviances, unit, spread)
+    solver = InRowSpace(*begun, unit) if is_dual else _Screened(*begun) if deviances.is_wide else _Whole(*begun)
     for penalty in map(float, lambdas):
         if (found := solver.at(unit, penalty, previous)) is None:
             paths.failed_at = penalty

@@ -29,6 +29,11 @@ class Slab:
     def __len__(self) -> int:
         return len(self.y)
 
+    @property
+    def columns(self) -> Any:
+        """A row for each."""
+        return self.dense if self.coded is None else sparse.vstack([sparse.csr_array(self.dense), self.coded.T], "csr")
+
     def eta(self, beta: Array) -> Array:
         """A row for each row of `beta`."""
         eta = beta[:, : len(self.dense)] @ self.dense
