@@ -121,11 +121,16 @@ class Basis:
 
 def green(knots: Array, points: Array, order: int) -> Array:
     """The thin plate spline's function of distance, for each knot and each point, up to a positive constant."""
-    dimension, squares = len(knots), sum((knot[:, None] - x) ** 2 for knot, x in zip(knots, points, strict=True))
-    power = np.asarray(squares) ** (order - dimension / 2)
+    dimension, power = len(knots), order - len(knots) / 2
     if dimension % 2:
-        return power * math.copysign(1, math.gamma(dimension / 2 - order))
-    return power * np.log(squares + 1e-300) * (-1) ** (order + 1 + dimension // 2)
+        squares = np.asarray(sum((knot[:, None] - x) ** 2 for knot, x in zip(knots, points, strict=True)))
+        return squares**power * math.copysign(1, math.gamma(-power))
+    # One product gives the squared distances. Its rounding would show only under a square root.
+    left = np.vstack([-2 * knots, (knots**2).sum(axis=0), np.ones(knots.shape[1])])
+    squares = left.T @ np.vstack([points, np.ones(points.shape[1]), (points**2).sum(axis=0)])
+    values = np.log(np.maximum(squares, 1e-300, out=squares))
+    values *= squares if power == 1 else squares**power
+    return values if (order + dimension // 2) % 2 else np.negative(values, out=values)
 
 
 def monomials(points: Array, order: int) -> Array:
