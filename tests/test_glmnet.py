@@ -110,3 +110,14 @@ def test_missing_rows_and_a_subset_are_left_out_of_every_fold(births):
         assert_allclose(fit.cvm, wanted.cvm)
         assert_allclose(predict(fit).dropna(), predict(wanted))
     assert len(predict(by_formula)) == (d.age > 17).sum()
+
+
+@pytest.mark.parametrize("term", ["g", "factor(n)"])
+def test_a_new_level_has_no_coefficient_if_that_is_asked_for(term, births):
+    d, new = births.assign(g=births.race.map("r{}".format), n=births.race), {"g": ["r2", "r9"], "n": [2, 9], "lwt": 99}
+    fit = glmnet(f"bwt ~ lwt + {term}", d, lambda_=1)
+    with pytest.raises(rglm.DataError, match="allow_new_levels=True"):
+        predict(fit, new)
+    assert_allclose(predict(fit, new, allow_new_levels=True), [[1, 99, 1, 0], [1, 99, 0, 0]] @ coef(fit).to_numpy())
+    with pytest.raises(rglm.DataError, match="baseline"):
+        predict(fit.update(". ~ . - 1"), new, allow_new_levels=True)

@@ -224,3 +224,20 @@ def test_what_cannot_be_fitted_is_refused(formula, options, error, words):
 def test_a_smooth_has_only_its_own_test():
     with pytest.raises(ArgumentError, match="test of its own"):
         gam("v ~ s(x)", data=wavy()).wald_test("s(x)")
+
+
+def test_numbered_groups_may_be_new():
+    fit = gam("v ~ s(x) + s(factor(n), bs = 're')", data=wavy().assign(n=lambda d: pd.factorize(d.g)[0]))
+    new = pd.DataFrame({"x": 0.5, "n": [1, 99, np.nan]})
+    with pytest.raises(DataError, match="allow_new_levels"):
+        fit.predict(new)
+    wanted = [fit.predict(new[:1])[0], fit.predict(new, exclude="s(factor(n))")[1], np.nan]
+    assert_allclose(fit.predict(new, allow_new_levels=True), wanted)
+    assert_allclose(fit.predict(dd.from_pandas(new, 2), allow_new_levels=True).compute(), wanted)
+
+
+@pytest.mark.parametrize("terms", ["g + s(x, by = g, k = 4)", "s(x) + s(g, bs = 're')", "s(x) + s(g, z, bs = 're')"])
+def test_a_level_with_no_weight_is_absent(terms):
+    d = wavy()
+    fit, wanted = gam(f"v ~ {terms}", data=d, weights=1 * (d.g != "a")), gam(f"v ~ {terms}", data=d[d.g != "a"])
+    assert_allclose(fit.fitted()[d.g != "a"], wanted.fitted(), atol=1e-5)

@@ -65,6 +65,8 @@ class Design:
     groupings: tuple[Grouping, ...] = ()  # one for each of the grouped terms
     allows_new_groups: bool = False
     smooths: tuple[Smooth, ...] = ()
+    # New rows may have any level of these. If the fit's levels are given, a new one counts as the first.
+    open_factors: tuple[tuple[Node, tuple[str, ...] | None], ...] = ()
     separated: Array | None = None  # the places in the table of rows that a model with absorbed effects left out
 
     @property
@@ -119,7 +121,10 @@ class Design:
             replace(each, takes_new_levels=(of_random and not each.basis) or set(each.labels) <= set(excluded))
             for each in self.smooths
         )
-        return replace(self, smooths=smooths, allows_new_groups=of_random) if of_random or excluded else self
+        factors = tuple((node, None) for each in smooths for node in each.call.inputs if node.text in each.levels)
+        if not (of_random or excluded or factors):
+            return self
+        return replace(self, smooths=smooths, allows_new_groups=of_random, open_factors=factors)
 
     def type_of(self, column: str) -> ColumnType:
         return self.facts["column", column]
@@ -157,7 +162,11 @@ class Design:
             arguments = {"offset": recipe.arguments.get("offset"), "weights": self.new_weights}
             recipe = replace(recipe, arguments={name: node for name, node in arguments.items() if node})
         with numerics():
-            frame = model_frame(recipe, scope, nodes)
+            bare = {node.text: _without_factor(node) for node, _ in self.open_factors}
+            frame = model_frame(recipe, scope, [bare.get(node.text, node) for node in nodes])
+            for node, levels in self.open_factors:
+                factor = labelled(frame.values[bare[node.text].text])
+                frame.values[node.text] = held_to(factor, levels, unseen=[]) if levels else factor
             groups = self._groups(frame, scope.state)
             if self.terms.absorbs and rows != "new":
                 frame = self._without_idle_rows(frame, groups)
@@ -236,6 +245,13 @@ def learn_design(recipe: Recipe, table: Table, family: Family | None, state: Sta
         smooths=smooths,
     )
     return design, encoder
+
+
+def _without_factor(node: Node) -> Node:
+    """`factor(g)` would refuse a new level before its term could take it."""
+    if isinstance(node, Call) and node.function in ("factor", "as.factor") and len(node.arguments) == 1:
+        return node.arguments[0]
+    return node
 
 
 def _counted(recipe: Recipe, frame: ModelFrame) -> Array | None:
@@ -345,7 +361,7 @@ def _values(
 ) -> dict[int, Any]:
     built = {smooth.call.place: smooth for smooth in smooths}
     return {
-        place: built[place].value(frame.values, frame.rows.kept, state.unseen)
+        place: built[place].value(frame.values, frame.rows.kept, state)
         if place in built
         else _coded(variable, frame, state)
         for place in places

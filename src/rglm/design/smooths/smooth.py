@@ -16,6 +16,7 @@ from rglm.errors import DataError
 from rglm.rlang.blame import blaming
 from rglm.rlang.contrasts import Contrast
 from rglm.rlang.levels import held_to
+from rglm.rlang.state import State
 from rglm.rlang.values import Factor, Matrix, Vector, labelled, numbers
 
 
@@ -60,7 +61,7 @@ class Smooth:
         suffixes = tuple(f"{each[len(label) :]}.{j + 1}" for each in self.labels for j in range(self.width))
         return Variable(label, ("", *suffixes), Contrast("treatment")) if self.is_coded else Variable(label, suffixes)
 
-    def value(self, values: Mapping[str, Vector | Matrix], kept: Array | None, unseen: list[Array] | None) -> Any:
+    def value(self, values: Mapping[str, Vector | Matrix], kept: Array | None, state: State) -> Any:
         """A factor, or else the function from some rows to their columns, which is called block by block."""
         inputs = {}
         for node in self.call.inputs:
@@ -68,10 +69,10 @@ class Smooth:
                 value, levels = values[node.text], self.levels.get(node.text)
                 if not levels:
                     inputs[node.text] = covariate(value)
-                elif self.takes_new_levels:
+                elif self.takes_new_levels or state.rows != "new":  # in a fit, a level whose rows have no weight
                     inputs[node.text] = labelled(value).recoded(levels).codes
                 else:
-                    inputs[node.text] = self._held(labelled(value), levels, kept, unseen)
+                    inputs[node.text] = self._held(labelled(value), levels, kept, state.unseen)
         if self.is_coded:
             return Factor(1 + self._cells(inputs, slice(None)), self.variable.suffixes)
         return lambda rows: self._columns(inputs, rows)

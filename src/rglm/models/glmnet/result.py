@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from rglm.arguments import public, refuse_idle
 from rglm.arrays import Array
 from rglm.blocks.block import Block
 from rglm.data.table import as_table
+from rglm.design.design import Design
 from rglm.errors import ArgumentError, DataError, as_numbers, choose
 from rglm.families.family import Family
 from rglm.inference.predict import check_classifies, classes_of
@@ -25,8 +27,10 @@ from rglm.plots.paths import draw_path, draw_validation
 from rglm.printing.layout import Cells
 from rglm.printing.numbers import format_numbers, rounded, significant, zap_small
 from rglm.printing.tables import Printed
+from rglm.rlang.contrasts import Contrast
+from rglm.rlang.levels import OR_PREDICT_NAN
 from rglm.sources.memory import MemorySource
-from rglm.sources.opening import open_new, per_row
+from rglm.sources.opening import RowSource, open_new, per_row
 from rglm.threads import numerics
 
 _TIE = 1e-12  # losses that differ by less are equal, and the larger penalty is chosen
@@ -92,18 +96,20 @@ class Penalised(Printed):
         offset: Any = None,
         threshold: float = 0.5,
         new_levels: str = "error",
+        allow_new_levels: bool = False,
     ) -> Any:
-        """As `coef`, with a row for each row. `type` is link, response, class, coefficients or nonzero."""
+        """As `coef`, with a row for each row. `type` is link, response, class, coefficients or nonzero.
+
+        With `allow_new_levels`, a level that the fit never saw has coefficients of zero, as the first level has.
+        """
         if not isinstance(type, str):
             raise ArgumentError(f"type must be text, such as 'response'. For a penalty, write s={type!r}.")
         model, kind = self._model, choose("type", type, ("link", "response", "class", "coefficients", "nonzero"))
         skips_unseen = choose("new_levels", new_levels, ("error", "nan")) == "nan"
         refuse_idle("without type='class'", threshold=threshold != 0.5 and kind != "class")
         refuse_idle("without newdata", offset=offset is not None and newdata is None)
-        refuse_idle(
-            "without newdata and a formula",
-            new_levels=skips_unseen and (newdata is None or model.source_kind != "formula"),
-        )
+        if newdata is None or model.source_kind != "formula":
+            refuse_idle("without newdata and a formula", new_levels=skips_unseen, allow_new_levels=allow_new_levels)
         if kind in ("coefficients", "nonzero"):
             refuse_idle(f"with type='{kind}'", newdata=newdata is not None)
             found = self.coef(s, exact=exact)
@@ -137,7 +143,7 @@ class Penalised(Printed):
         if newdata is None:
             source = fit_of(model, "predict", PathFit, "newdata=").source
         else:
-            source = open_new(design, newdata, None, offset, skips_unseen)
+            source = _opened(design, newdata, offset, skips_unseen, allow_new_levels)
         return source.tabulate(lambda part: finished(per_row(part, eta, labels or ["s0"])))
 
     @public
@@ -169,6 +175,23 @@ class Penalised(Printed):
     @property
     def _counts(self) -> Array:
         return np.count_nonzero(self._model.path[:, 1:], axis=1)
+
+
+def _opened(design: Design, newdata: Any, offset: Any, skips_unseen: bool, allows_new: bool) -> RowSource:
+    """A new level can count as the first only if that has no column, so that it is what the others shrink towards."""
+    names = f":{':'.join(design.names)}:"
+    factors = tuple(
+        (node, each.suffixes)
+        for node, each in zip(design.terms.variables, design.variables, strict=True)
+        if each and each.contrast == Contrast("treatment") and f":{each.label}{each.suffixes[0]}:" not in names
+    )
+    try:
+        return open_new(replace(design, open_factors=factors * allows_new), newdata, None, offset, skips_unseen)
+    except DataError as error:
+        if OR_PREDICT_NAN not in str(error):
+            raise
+        remedy = "allow_new_levels=True gives them coefficients of zero, if the first level is the factor's baseline."
+        raise DataError(f"{error} {remedy}") from None
 
 
 def _eta_of_matrix(model: PathModel, values: Array, labels: list[str] | None, new: Any, offset: Any) -> pd.DataFrame:
