@@ -241,3 +241,10 @@ def test_a_level_with_no_weight_is_absent(terms):
     d = wavy()
     fit, wanted = gam(f"v ~ {terms}", data=d, weights=1 * (d.g != "a")), gam(f"v ~ {terms}", data=d[d.g != "a"])
     assert_allclose(fit.fitted()[d.g != "a"], wanted.fitted(), atol=1e-5)
+
+
+@pytest.mark.parametrize(("fitter", "terms"), [(gam, "s(x) + s(x, z, k = 12)"), (rglm.lm, "scale(x) + poly(x, 2) + z")])
+def test_means_are_estimable_where_centred_columns_are_aliased(fitter, terms):
+    fit = fitter(f"v ~ g + {terms}", data=(d := wavy()))
+    wanted = fit.predict({"g": sorted(set(d.g)), "x": d.x.mean(), "z": d.z.mean()})
+    assert_allclose(rglm.tidy(rglm.emmeans(fit, "g"))["estimate"], wanted)

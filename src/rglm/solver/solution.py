@@ -83,7 +83,10 @@ class Solution:
     def is_estimable(self, functions: Array) -> Array:
         if self.null is None:
             return np.ones(len(functions), bool)
-        return np.count_nonzero(self.null.loadings(self.layout.stored_rows(functions)), axis=1) == 0
+        loadings = self.null.loadings(self.layout.stored_rows(functions))
+        # At the means, centred columns are nothing but rounding. The intercept says how many rows a function is worth.
+        rows = 0 if self.layout.centres is None else np.abs(functions[:, :1])
+        return np.count_nonzero(np.abs(loadings) > rows * self.null.noise, axis=1) == 0
 
     def eta_of_new(self, block: Block) -> Array:
         """The linear predictor for rows that took no part in the fit. It is NaN where an aliased column matters."""
