@@ -121,3 +121,16 @@ def test_a_new_level_has_no_coefficient_if_that_is_asked_for(term, births):
     assert_allclose(predict(fit, new, allow_new_levels=True), [[1, 99, 1, 0], [1, 99, 0, 0]] @ coef(fit).to_numpy())
     with pytest.raises(rglm.DataError, match="baseline"):
         predict(fit.update(". ~ . - 1"), new, allow_new_levels=True)
+
+
+def test_what_needs_one_estimate_refuses_a_path_by_name(births):
+    fit = glmnet("low ~ age + lwt", births, binomial, nlambda=3)
+    for verb in ("roc", "auc", "plot_roc", "confusionMatrix", "model_matrix", "modelsummary"):
+        with pytest.raises(ArgumentError, match=f"^{verb} is not for a penalised fit.*predict"):
+            getattr(rglm, verb)(fit)
+    with pytest.raises(ArgumentError, match=r"^vcov is not for a penalised fit"):
+        fit.vcov()
+    assert not hasattr(fit, "vcov")
+    assert not hasattr(fit, "nothing")
+    with pytest.raises(ArgumentError, match="data before the family"):
+        glmnet("low ~ age + lwt", binomial, births)

@@ -365,4 +365,7 @@ class _Expansion:
 
 def _check_count(terms: int) -> None:
     if terms > limits.TERMS:
-        raise LimitError(f"The formula expands past the limit of {limits.TERMS:,} terms. Cross fewer variables.")
+        raise LimitError(
+            f"The formula expands past the limit of {limits.TERMS:,} terms. "
+            "Cross fewer variables, or for the lasso give a matrix, as in glmnet(x, y)."
+        )

@@ -17,7 +17,7 @@ from rglm.inference.outcomes import Outcomes, Predicted, predicted
 from rglm.inference.predict import check_classifies
 from rglm.inference.results import Test, test_heading
 from rglm.inference.roc_curve import Area, Roc, curve_of_predictions, curve_of_values, single_trials, vectors_in
-from rglm.model.result import Result, check_has_independent_rows, check_has_no_groups, model_of
+from rglm.model.result import Result, check_has_independent_rows, check_has_no_groups, is_fit, model_of
 from rglm.printing.tables import PlainTable
 from rglm.rlang.functions.factors import interval_labels
 from rglm.rlang.functions.summaries import quantiles_of
@@ -113,7 +113,7 @@ def roc(
         >>> round(roc(births.low, births.lwt, direction=">").auc, 3)
         0.613
     """
-    if isinstance(fit, Result):
+    if is_fit(fit):
         given = {"response": response, "predictor": predictor, "data": data, "levels": levels}
         refuse_idle("on the curve of a fit", **{name: value is not None for name, value in given.items()})
         refuse_idle("on the curve of a fit, which is never flipped", direction=direction not in (None, "<"))

@@ -17,7 +17,7 @@ from rglm.data.columns import label_for, labels_for
 from rglm.errors import ArgumentError, DataError, LimitError, as_numbers, check_fraction, choose, listing, suggestion
 from rglm.inference.classification import confusion_matrix
 from rglm.inference.vectors import classes_of, side_by_side
-from rglm.model.result import Result
+from rglm.model.result import is_fit
 from rglm.printing.layout import Cells, align
 from rglm.printing.numbers import format_number, format_numbers, format_p_values
 from rglm.printing.tables import Printed
@@ -140,10 +140,10 @@ def confusionMatrix(
         >>> confusionMatrix(fit, threshold=0.3).byClass[["Sensitivity", "Specificity"]].round(3).tolist()
         [0.746, 0.485]
     """
-    mode, is_fit = choose("mode", mode, _LEFT_OUT), isinstance(data, Result)
+    mode = choose("mode", mode, _LEFT_OUT)
     if not (isinstance(dnn, list | tuple) and len(dnn) == 2 and all(isinstance(title, str) for title in dnn)):
         raise ArgumentError(f"dnn must be two titles, such as ['Prediction', 'Reference'], but it is {dnn!r}.")
-    if is_fit:
+    if is_fit(data):
         refuse_idle("together with newdata", reference=reference is not None and newdata is not None)
         counts, classes = _from_table(
             confusion_matrix(data, reference if newdata is None else newdata, threshold, weights=weights)
@@ -163,7 +163,7 @@ def confusionMatrix(
         refuse_idle("with more than two classes, where each has its rates", positive=positive is not None)
         rates = pd.DataFrame(_rates(counts, _prevalences(prevalence, classes)), [f"Class: {name}" for name in classes])
         return ConfusionMatrix(table, _overall(counts), rates, None, mode)
-    event = int(is_fit) if positive is None else _place_of(positive, classes, "positive")
+    event = int(is_fit(data)) if positive is None else _place_of(positive, classes, "positive")
     if prevalence is not None:
         check_fraction("prevalence", prevalence)
     rates = pd.Series({name: values[event] for name, values in _rates(counts, prevalence).items()})

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
@@ -15,7 +15,7 @@ from rglm.design.design import Design
 from rglm.errors import DataWarning, warn
 from rglm.model.fit import Fit
 from rglm.model.observations import names_in_reach
-from rglm.model.result import Result, fit_of, model_of
+from rglm.model.result import Result, fit_of, is_fit, model_of
 from rglm.rlang.syntax import Name
 from rglm.rlang.times import counted
 from rglm.rlang.values import Matrix, vector
@@ -46,8 +46,8 @@ def model_matrix(
         >>> model_matrix(fit, {"lwt": 100, "race": 3, "smoke": 1}).to_numpy().tolist()
         [[1.0, 100.0, 0.0, 1.0, 1.0]]
     """
-    if not isinstance(model, Result):
-        design, source = open_data(model, data, None, names_in_reach(env), {}, contrasts=contrasts)
+    if not is_fit(model):
+        design, source = open_data(cast(str, model), data, None, names_in_reach(env), {}, contrasts=contrasts)
         for message in design.warnings:
             warn(message, DataWarning)
         return matrix_of(design, source)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any, Generic, ParamSpec, TypeVar, cast
+from typing import Any, Generic, ParamSpec, TypeGuard, TypeVar, cast
 
 from rglm.arguments import public
 from rglm.errors import ArgumentError, UnservedError
@@ -31,10 +31,15 @@ class Result(Generic[S_co]):
         raise AttributeError("A fit cannot be changed. Use update() for a new one.")
 
 
+def is_fit(value: Any) -> TypeGuard[Result]:
+    """For verbs that also take other things. A result that no such verb serves says why."""
+    if reason := getattr(type(value), "_unserved", ""):
+        raise UnservedError(reason)
+    return isinstance(value, Result)
+
+
 def model_of(result: Any) -> Model:
-    if not isinstance(result, Result):
-        if reason := getattr(type(result), "_unserved", ""):
-            raise UnservedError(reason)
+    if not is_fit(result):
         raise ArgumentError(
             f"A fit, such as one from glm() or lm(), is needed here, but this is a {type(result).__name__}."
             + advice_on(result)

@@ -131,6 +131,8 @@ def cv_glmnet(
 
 
 def _fitted(formula: Any, data: Any, x: Any, y: Any, **given: Any) -> PathFit:
+    if hasattr(given["family"], "columns"):
+        raise ArgumentError("glmnet takes the data before the family, as R's takes x and y. Write family=...")
     family, options = as_family(given["family"]), _options(**given)
     per_row = {name: given[name] for name in ("weights", "subset", "offset")}
     if (x is not None and formula is not None) or (y is not None and data is not None):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from rglm.arrays import Array
 from rglm.blocks.block import Block
 from rglm.data.table import as_table
 from rglm.design.design import Design
-from rglm.errors import ArgumentError, DataError, as_numbers, choose
+from rglm.errors import ArgumentError, DataError, UnservedError, as_numbers, choose
 from rglm.families.family import Family
 from rglm.inference.predict import check_classifies, classes_of
 from rglm.inference.updating import updated_model
@@ -23,6 +23,7 @@ from rglm.models.glmnet.matrices import as_matrix
 from rglm.models.glmnet.model import VALIDATING, PathFit, PathModel
 from rglm.models.glmnet.problem import as_penalties
 from rglm.models.glmnet.validation import title_of
+from rglm.models.verbs import Fitted
 from rglm.plots.paths import draw_path, draw_validation
 from rglm.printing.layout import Cells
 from rglm.printing.numbers import format_numbers, rounded, significant, zap_small
@@ -36,6 +37,10 @@ from rglm.threads import numerics
 _TIE = 1e-12  # losses that differ by less are equal, and the larger penalty is chosen
 
 
+class _UnservedMethodError(UnservedError, AttributeError):
+    """So that `hasattr` still answers."""
+
+
 class Penalised(Printed):
     """What a path and its cross-validation share. Neither ever changes."""
 
@@ -43,8 +48,8 @@ class Penalised(Printed):
     _default_s: str | None = None
     _unserved = (
         "is not for a penalised fit, which is a path of shrunken estimates with no standard errors or p-values. Use "
-        "coef(fit, s=...), predict(fit, newdata, s=...) or cv_glmnet. For tests, fit the chosen terms to other rows "
-        "with glm."
+        "tidy(fit), coef(fit, s=...) or predict(fit, newdata, s=...), whose values roc and confusionMatrix take. For "
+        "tests, fit the chosen terms to other rows with glm."
     )
 
     def __init__(self, model: PathModel) -> None:
@@ -52,6 +57,13 @@ class Penalised(Printed):
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError("A fit cannot be changed. Use update() for a new one.")
+
+    if not TYPE_CHECKING:  # or a type checker would accept any name
+
+        def __getattr__(self, name: str) -> Any:
+            if not name.startswith("_") and hasattr(Fitted, name):
+                raise _UnservedMethodError(self._unserved, name)
+            return object.__getattribute__(self, name)
 
     @property
     def lambda_(self) -> Array:

@@ -23,7 +23,7 @@ from rglm.inference.covariance import Covariance, coefficients_with
 from rglm.inference.hypotheses import wald_statistic
 from rglm.model.model import Model
 from rglm.model.protocols import Residuals
-from rglm.model.result import Result, model_of
+from rglm.model.result import Result, is_fit, model_of
 from rglm.report.broom import overview, quick_method
 from rglm.report.naming import TIMES
 from rglm.report.scales import scale_of
@@ -241,7 +241,7 @@ class Column:
 
 
 def columns_of(models: Any, vcov: Any, exponentiate: Any) -> list[Column]:
-    if isinstance(models, Result):
+    if is_fit(models):
         models = [models] * (len(vcov) if isinstance(vcov, list | tuple) else 1)
     if not (isinstance(models, list | tuple | Mapping) and models):
         raise ArgumentError(
