@@ -248,3 +248,28 @@ def test_means_are_estimable_where_centred_columns_are_aliased(fitter, terms):
     fit = fitter(f"v ~ g + {terms}", data=(d := wavy()))
     wanted = fit.predict({"g": sorted(set(d.g)), "x": d.x.mean(), "z": d.z.mean()})
     assert_allclose(rglm.tidy(rglm.emmeans(fit, "g"))["estimate"], wanted)
+
+
+def test_fits_with_estimated_shapes_are_compared_by_likelihood(deaths):
+    small = gam("fatal ~ s(unemp, k = 5) + offset(log(pop))", nb(), deaths)
+    large = small.update(". ~ . + s(beertax, k = 5)")
+    assert_allclose(rglm.anova(small, large).iloc[1, :4], [327.60, 4337.5, 3.7895, 46.822], rtol=2e-3)
+    assert rglm.lrtest(small, large).statistic == pytest.approx(46.822, abs=0.01)
+    by_root = gam("fatal ~ s(unemp, k = 5)", nb(link="sqrt"), deaths)
+    assert by_root.update(". ~ . + pop").theta > 2 * by_root.theta
+
+
+def test_a_plot_of_dates_and_its_options():
+    fit = gam("v ~ s(day)", data=wavy().assign(day=lambda d: pd.Timestamp("2020") + pd.to_timedelta(d.index, "D")))
+    ax = fit.plot(residuals=True).axes[0]
+    assert ax.format_xdata(ax.lines[0].get_xdata()[0]).startswith("2020")
+    with pytest.raises(ArgumentError, match="select has no effect"):
+        fit.plot(which=1, select="s(day)")
+    plt.close("all")
+
+
+def test_a_given_shape_is_no_parameter(deaths):
+    formula = "fatal ~ s(unemp, k = 5) + offset(log(pop))"
+    fit = gam(formula, nb(9), deaths)
+    assert (fit.method, rglm.AIC(fit)) == ("REML", pytest.approx(4428.338, abs=0.01))
+    assert gam(formula, rglm.negative_binomial(9), deaths).update(gamma=2).method == "UBRE"

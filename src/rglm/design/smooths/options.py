@@ -13,6 +13,11 @@ from rglm.rlang import limits
 from rglm.rlang.values import Factor, labels_of, numbers
 
 _USUAL_WIDTHS = (8, 27, 100)  # of the curved part of a thin plate spline, by its number of covariates
+_INSTEAD = {
+    "ts": "For a smooth that can vanish, give gam select=True",
+    "cs": "For a smooth that can vanish, write bs = 'cr' and give gam select=True",
+    "fs": "For a curve in each group, write s(x, by = g) + s(g, bs = 're')",
+}
 
 
 class MarginOptions(NamedTuple):
@@ -43,6 +48,8 @@ def options_of(call: SmoothCall, scope: Scope) -> Options:
 
     if not isinstance(values.get("bs"), Factor | None) or len(set(each("fx", 0))) > 1:
         raise ArgumentError('bs is a name in quotes, such as "cr", and fx is one TRUE or FALSE.')
+    for kind in _INSTEAD.keys() & each("bs", None):
+        raise ArgumentError(f"rglm lacks bs = '{kind}'. {_INSTEAD[kind]}.")
     kinds = [
         choose("bs", kind, ("tp", "cr", "cc", "ps", "re"))
         for kind in each("bs", "tp" if call.function == "s" else "cr")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -21,17 +20,13 @@ from rglm.families.links import Link
 from rglm.model.cautions import announced
 from rglm.model.observations import Observations, observe
 from rglm.models.gam.fit import AdditiveFit
+from rglm.models.gam.model import UnknownShape
 from rglm.models.gam.result import GAM
 from rglm.progress import progress
 from rglm.solver.smoothing.solve import Estimate, Settings, solve_smooth
 from rglm.threads import numerics
 
 _LOG_THETAS = (-7.0, 12.0)
-
-
-@dataclass(frozen=True)
-class UnknownShape:
-    link: Link
 
 
 @public
@@ -96,13 +91,14 @@ def gam(
     given: Any = nb() if family is nb or (isinstance(family, str) and family == "nb") else family
     is_unknown, method = isinstance(given, UnknownShape), choose("method", method, ("GCV.Cp", "REML", "ML"))
     family = poisson(given.link) if is_unknown else as_family(given)
+    is_nb = is_unknown or dict(family.recipe).get("name") == "estimated_negative_binomial"
     if theta := dict(family.recipe).get("theta"):  # the shape is given, so there is no dispersion to estimate
         family = estimated_negative_binomial(theta, family.link)
     check_number("scale", scale, 0, 1e300)
     check_number("gamma", gamma, 0.01, 1e6)
     if scale and family.dispersion is not None and scale != family.dispersion:
         raise ArgumentError(f"The {family.family} family's dispersion is 1. For another scale, use a quasi family.")
-    method = "REML" if is_unknown and method == "GCV.Cp" else method
+    method = "REML" if is_nb and method == "GCV.Cp" else method
     options = {"method": method, "select": bool(select), "scale": scale, "gamma": gamma, "knots": _knots(knots)}
     with numerics(), progress("gam"):
         per_row, smoothing = (weights, subset, offset, env), Smoothing(bool(select), options["knots"])  # type: ignore[arg-type]
@@ -112,7 +108,7 @@ def gam(
         options |= {"sp": None if sp is None else np.nan_to_num(fixed, nan=-1).tolist()}
         if is_unknown:
             family, estimate = _with_best_shape(rows, family, penalties, fixed, settings)
-            options |= {"family": "nb"} if family.link.name == "log" else {}
+            options["family"] = "nb"
         else:
             estimate = solve_smooth(rows.counted, rows.design.layout, family, rows.totals, penalties, fixed, settings)
         known = {

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,16 @@ import pandas as pd
 
 from rglm.arrays import Array
 from rglm.errors import ArgumentError, RglmWarning, SeparationWarning
+from rglm.families.catalogue import negative_binomial
+from rglm.families.links import Link
 from rglm.model.model import Conventions, Model
 from rglm.model.result import Result, model_of
 from rglm.models.glm.model import GlmModel
+
+
+@dataclass(frozen=True)
+class UnknownShape:
+    link: Link
 
 
 class AdditiveModel(Model):
@@ -37,7 +45,16 @@ class AdditiveModel(Model):
 
     @property
     def parameters(self) -> float:
-        return (self.corrected_edf or self.rank) + self.family.extra_parameters
+        is_shape_given = "theta" in dict(self.family.recipe) and not self.estimates_shape
+        return (self.corrected_edf or self.rank) + self.family.extra_parameters - is_shape_given
+
+    @property
+    def estimates_shape(self) -> bool:
+        return self.options.get("family") == "nb"
+
+    @property
+    def distribution(self) -> str:
+        return f"negative binomial ({self.family.link.name})" if self.estimates_shape else super().distribution
 
     @property
     def smooth_table(self) -> pd.DataFrame:
@@ -66,7 +83,10 @@ class AdditiveModel(Model):
 
     def again(self, formula: str, **arguments: Any) -> Any:
         """A shape that was estimated is estimated again."""
-        return super().again(formula, **{"family": self.options.get("family", self.family), **arguments})
+        family = UnknownShape(self.family.link) if self.estimates_shape else self.family
+        if self.criterion_name == "UBRE" and (theta := dict(self.family.recipe).get("theta")):
+            family = negative_binomial(theta, self.family.link)  # as it was given. `nb` would take REML
+        return super().again(formula, **{"family": family, **arguments})
 
 
 def additive_model_of(result: Result, what: str) -> AdditiveModel:

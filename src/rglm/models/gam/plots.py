@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import special
 
-from rglm.arguments import called
+from rglm.arguments import called, refuse_idle
 from rglm.arrays import Array
+from rglm.data.columns import to_pandas
 from rglm.design.smooths.calls import plain_name
 from rglm.design.smooths.smooth import Smooth
 from rglm.errors import ArgumentError, check_fraction, choose
@@ -20,6 +22,7 @@ from rglm.models.gam.fit import AdditiveFit
 from rglm.models.gam.model import AdditiveModel
 from rglm.plots.canvas import BLUE, GREY, axes_for, draw_rug, new_figure, plain, scatter
 from rglm.plots.diagnostics import diagnostics, drawing
+from rglm.plots.intervals import in_days
 
 _POINTS, _GRID, _TOO_FAR = 200, 60, 0.1
 
@@ -35,9 +38,15 @@ def _plot(
     residuals: bool = False,
     rug: bool | None = None,
     level: float = 0.95,
-    **panels: Any,
+    which: Any = None,
+    id_n: int | None = None,
 ) -> Any:
+    panels: dict[str, Any] = {
+        name: value for name, value in {"which": which, "id_n": id_n}.items() if value is not None
+    }
     if panels or not model.design.smooths:
+        of_smooths = {"select": select is not None, "residuals": residuals, "rug": rug is not None}
+        refuse_idle("on the plots of residuals", **of_smooths, level=level != 0.95)
         return diagnostics(fit, ax=ax, **panels)
     check_fraction("level", level)
     smooths = model.design.smooth_columns
@@ -55,7 +64,9 @@ def _plot(
     ]
     for label, panel in zip(labels, axes, strict=False):
         (smooth, columns), points = smooths[label], None
-        title = plain(label.replace(smooth.call.label, f"{smooth.call.label[:-1]},{model.edf[columns].sum():.3g})", 1))
+        title = plain(
+            label.replace(smooth.call.label, f"{smooth.call.label[:-1]},{round(model.edf[columns].sum(), 2) + 0:g})", 1)
+        )
         if smooth.basis is None:
             _draw_random(panel, model.coefficients.values[columns], title)
             continue
@@ -64,22 +75,36 @@ def _plot(
         if len(smooth.ranges) > 1:
             _draw_surface(panel, model, smooth, columns, points, title)
             continue
+        on_axis = partial(_on_axis, panel, model, smooth)
         if with_rows and points is not None and residuals:
             working = with_rows.per_row(lambda rows: rows.working_residual * np.sqrt(rows.weight), padded=False)
             size = np.sqrt(with_rows.per_row(lambda rows: rows.weight, padded=False).mean())
-            scatter(panel, points[0], _values(model, smooth, columns, points)[0] + working.to_numpy()[places] / size)
+            partials = _values(model, smooth, columns, points)[0] + working.to_numpy()[places] / size
+            scatter(panel, on_axis(points[0]), partials)
+            panel.collections[-1].set(color="0.7", zorder=0)  # or they would hide the curve
         x = np.linspace(smooth.ranges[0, 0], smooth.ranges[0, 1], _POINTS)
         values, errors = _values(model, smooth, columns, x[None])
         margins = critical_value(level) * errors
-        panel.fill_between(x, values - margins, values + margins, color=BLUE, alpha=0.18, linewidth=0)
-        panel.plot(x, values, color=BLUE)
+        panel.fill_between(on_axis(x), values - margins, values + margins, color=BLUE, alpha=0.18, linewidth=0)
+        panel.plot(on_axis(x), values, color=BLUE)
         panel.axhline(0, linestyle=":", color=GREY)
         panel.set(xlabel=plain(plain_name(smooth.call.covariates[0])), ylabel=title)
         if points is not None and rug is not False:
-            draw_rug(panel, points[0])
+            draw_rug(panel, points[0], on_axis)
     for spare in axes[len(labels) :]:
         spare.remove()
     return axes[0].figure
+
+
+def _on_axis(ax: Any, model: AdditiveModel, smooth: Smooth, values: Array) -> Any:
+    """Dates are shown as dates."""
+    name = plain_name(smooth.call.covariates[0])
+    if name not in model.design.columns_of("dates"):
+        return values
+    times = in_days(to_pandas(model.design.type_of(name).conform(values)))
+    ax.xaxis.update_units(times)
+    ax.tick_params("x", labelrotation=30)
+    return np.asarray(ax.convert_xunits(times), float)
 
 
 def _values(model: AdditiveModel, smooth: Smooth, columns: slice, points: Array) -> tuple[Array, Array]:

@@ -115,7 +115,7 @@ class AdditiveSummary(Summary):
         width, lost = len(model.edf), np.count_nonzero(model.coefficients.aliased)
         closing = [
             f"\nRank: {width - lost}/{width}" * bool(lost)
-            + f"\nR-sq.(adj) = {self.r_sq:6.3g}   Deviance explained = {100 * self.dev_expl:4.3g}%",
+            + f"\nR-sq.(adj) =  {self.r_sq:5.3g}   Deviance explained = {100 * self.dev_expl:4.3g}%",
             f"{name} = {model.score:6.5g}  Scale est. = {self.scale:<8.5g}  n = {model.nobs}",
             *missing_rows_line(model),
         ]
@@ -192,7 +192,9 @@ def _analysis(
     check_dispersion(dispersion)
     check_same_data(models)
     check_same_distribution(models)
-    residual_df, deviances = np.array([(_residual_df(each), each.deviance) for each in models]).T
+    # Each estimated shape has its own saturated likelihood, so as in mgcv that is left out.
+    deviances = np.array([-2 * each.log_likelihood if model.estimates_shape else each.deviance for each in models])
+    residual_df = np.array([_residual_df(each) for each in models])
     df, gains, largest = falls(residual_df), falls(deviances), models[int(residual_df.argmin())].coefficients
     is_known = dispersion is not None or largest.df == math.inf
     kind = choose(
