@@ -273,3 +273,13 @@ def test_a_given_shape_is_no_parameter(deaths):
     fit = gam(formula, nb(9), deaths)
     assert (fit.method, rglm.AIC(fit)) == ("REML", pytest.approx(4428.338, abs=0.01))
     assert gam(formula, rglm.negative_binomial(9), deaths).update(gamma=2).method == "UBRE"
+
+
+@pytest.mark.parametrize("method", ["GCV.Cp", "REML", "ML"])
+def test_eliminating_a_random_effect_changes_nothing(method, monkeypatch):
+    d = wavy().assign(n=lambda d: d.index % 40)
+    formula = "I(v > 0) ~ s(x, k = 5) + s(factor(n), bs = 're') + s(g, bs = 're')"
+    wanted = gam(formula, binomial("probit"), d, method=method)
+    monkeypatch.setattr("rglm.solver.smoothing.factored._FEWEST_COLUMNS", 0)
+    fit = gam(formula, binomial("probit"), d, method=method)
+    assert_allclose([fit.gcv_ubre, *fit.edf], [wanted.gcv_ubre, *wanted.edf], atol=1e-5)

@@ -11,7 +11,7 @@ import numpy as np
 
 from rglm.arrays import Array
 from rglm.remembered import remembered
-from rglm.solver.algebra import cholesky, inverse_from, solve_with
+from rglm.solver.smoothing.factored import Factored
 from rglm.solver.smoothing.jets import Jet
 
 # From the log of the dispersion to minus twice the saturated log-likelihood, and its two derivatives.
@@ -102,13 +102,9 @@ class Quadratic:
 
     def at(self, logs: Array) -> Trial | None:
         criterion, total = self.criterion, self.criterion.total(logs)
-        if (root := cholesky(self.gram + np.diag(total))) is None:
+        if (root := Factored.of(self.gram, total)) is None:
             return None
-        each, inverse, beta = (
-            np.exp(logs)[:, None] * criterion.penalties,
-            inverse_from(root),
-            solve_with(root, self._target),
-        )
+        each, inverse, beta = np.exp(logs)[:, None] * criterion.penalties, root.inverse(), root.solve(self._target)
         change, slopes = beta - self.beta, -(each * beta) @ inverse
         deviance = max(self.deviance + change @ (self.gram @ change - 2 * self.score), 0.0)
 
@@ -120,22 +116,20 @@ class Quadratic:
         if criterion.is_likelihood:
             misfit = Jet.of_penalty(deviance + total @ beta**2, each @ beta**2, 2 * (each * beta) @ slopes.T)
             jet, scale = criterion.of_likelihood(misfit)
-            jet += self._determinants(each, total, root, inverse) + drift
+            jet += self._determinants(each, total, root.log_determinant, inverse) + drift
         else:
             fit = along(-2 * total * beta, deviance)
             fit = Jet(deviance, fit.gradient, fit.hessian + 2 * slopes @ self.gram @ slopes.T)
             jet = criterion.of_prediction(fit, self._edf(each, total, inverse) + drift)
         return Trial(logs, jet, beta, deviance, slopes, scale) if math.isfinite(jet.value) else None
 
-    def _determinants(self, each: Array, total: Array, root: Array, inverse: Array) -> Jet:
+    def _determinants(self, each: Array, total: Array, log_determinant: float, inverse: Array) -> Jet:
         """REML integrates over all the coefficients, and ML over those that are penalised."""
         own = self.criterion.is_penalised
         shares, logs = each[:, own] / total[own], np.log(total[own]).sum()
         if self.criterion.name == "ML":
-            root, inverse = inverse_where(self.gram, total, own)
-        of_curvature = Jet.of_penalty(
-            2 * np.log(root.diagonal()).sum(), each @ inverse.diagonal(), -each @ inverse**2 @ each.T
-        )
+            log_determinant, inverse = inverse_where(self.gram, total, own)
+        of_curvature = Jet.of_penalty(log_determinant, each @ inverse.diagonal(), -each @ inverse**2 @ each.T)
         return of_curvature + Jet.of_penalty(-logs, -shares.sum(axis=1), shares @ shares.T)
 
     def _edf(self, each: Array, total: Array, inverse: Array) -> Jet:
@@ -146,12 +140,11 @@ class Quadratic:
         return Jet.of_penalty(kept.trace(), -each @ sampling.diagonal(), 2 * each @ (inverse * sampling) @ each.T)
 
 
-def inverse_where(gram: Array, total: Array, is_chosen: Array) -> tuple[Array, Array]:
-    """The root of the penalised curvature in some columns, and its inverse, which is zero in the others."""
-    own, inverse = np.ix_(is_chosen, is_chosen), np.zeros_like(gram)
+def inverse_where(gram: Array, total: Array, is_chosen: Array) -> tuple[float, Array]:
+    """The log determinant of the penalised curvature in some columns, and its inverse, which is zero in the others."""
+    own, inverse = ... if is_chosen.all() else np.ix_(is_chosen, is_chosen), np.zeros_like(gram)
     if not is_chosen.any():
-        return inverse[own], inverse
-    root = cholesky((gram + np.diag(total))[own])
-    root = np.full_like(gram[own], np.nan) if root is None else root
-    inverse[own] = inverse_from(root)
-    return root, inverse
+        return 0, inverse
+    root = Factored.of(gram[own], total[is_chosen])
+    inverse[own] = root.inverse() if root else np.nan
+    return root.log_determinant if root else math.nan, inverse

@@ -11,10 +11,10 @@ from rglm.arrays import EPS, Array
 from rglm.blocks.block import Block
 from rglm.blocks.quadratic import QuadraticForm
 from rglm.families.working import slope_of_weight
-from rglm.solver.algebra import cholesky, solve_with
 from rglm.solver.irls import Descent, iterate
 from rglm.solver.likelihood import Likelihood, Point
 from rglm.solver.smoothing.criteria import Criterion, Quadratic, inverse_where
+from rglm.solver.smoothing.factored import Factored
 
 _NEGLIGIBLE, _MOST_STEPS = 1e-6, 100  # the quadratic then takes the last step
 
@@ -35,7 +35,11 @@ class Axes:
         return np.concatenate([self.free.T @ sums, sums[self.penalised]])
 
     def gram(self, gram: Array) -> Array:
-        return self.lower(self.lower(gram).T)
+        rank, edge = self.free.shape[1], self.lower(gram @ self.free)
+        lowered = np.empty((len(edge), len(edge)))
+        lowered[:, :rank], lowered[:rank, rank:] = edge, edge[rank:].T
+        lowered[rank:, rank:] = gram.take(self.penalised, axis=0).take(self.penalised, axis=1)
+        return lowered
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,12 +67,11 @@ class Penalised:
             return point.gram
         return self.unpenalised(point.beta, replace(self.likelihood, is_observed=False)).gram
 
-    def root(self, point: Point) -> Array | None:
-        root = cholesky(point.gram + np.diag(self.total))
-        return cholesky(self._expected(point) + np.diag(self.total)) if root is None else root
+    def root(self, point: Point) -> Factored | None:
+        return Factored.of(np.asarray(point.gram), self.total) or Factored.of(self._expected(point), self.total)
 
-    def step(self, root: Array, point: Point) -> Array:
-        return solve_with(root, point.score)
+    def step(self, root: Factored, point: Point) -> Array:
+        return root.solve(point.score)
 
     def quadratic(self, criterion: Criterion, starts: list[Array]) -> Quadratic | None:
         """From the first of the starts that has valid means."""
