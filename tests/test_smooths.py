@@ -283,3 +283,9 @@ def test_eliminating_a_random_effect_changes_nothing(method, monkeypatch):
     monkeypatch.setattr("rglm.solver.smoothing.factored._FEWEST_COLUMNS", 0)
     fit = gam(formula, binomial("probit"), d, method=method)
     assert_allclose([fit.gcv_ubre, *fit.edf], [wanted.gcv_ubre, *wanted.edf], atol=1e-5)
+
+
+def test_the_plot_and_k_check_take_rows_of_several_blocks():
+    fit = gam("v ~ g + s(x, by = g)", data=pd.concat([wavy()] * 30), sp=[1] * 6)
+    assert (len(fit.plot().axes), len(k_check(fit, 200, 10))) == (6, 6)
+    plt.close("all")

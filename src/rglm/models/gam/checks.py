@@ -26,7 +26,7 @@ def inputs_of(fit: AdditiveFit, smooth: Smooth, copy: int) -> tuple[Array, Array
     source, call = fit.in_memory("This"), smooth.call
     values, is_own = (
         fit.design.scope(source.data, "all").variables(call.inputs),
-        source.collect(lambda b: b.prior_weights > 0),
+        source.collect(lambda b: b.prior_weights) > 0,
     )
     if levels := smooth.by_levels:
         is_own &= source.rows.of(labelled(values[-1]).recoded(levels).codes) == copy + smooth.skips_first
