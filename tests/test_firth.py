@@ -90,3 +90,9 @@ def test_no_other_start_finds_a_higher_maximum(seed):
 
 def test_start_is_where_the_iteration_begins(firth):
     assert firth.update(start=firth.coef()).iter < firth.iter
+
+
+def test_fits_of_several_blocks_are_compared():
+    d = pd.DataFrame(np.random.default_rng(0).normal(size=(30_000, 3)), columns=["x", "z", "y"])
+    small, large = (glm(f"I(y > 0) ~ {terms}", binomial, d, method="firth") for terms in ("x", "x + z"))
+    assert rglm.anova(small, large).iloc[1, -1] == pytest.approx(rglm.drop1(large).iloc[-1, -1], rel=1e-4)

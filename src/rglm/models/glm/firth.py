@@ -91,7 +91,7 @@ class FirthFit(ExponentialFamilyFit, FirthModel):
         zero = np.zeros(len(smaller.design.names))
         targets = theirs.collect(lambda block: np.vstack([block.matrix()[~smaller.solution.aliased], block.eta(zero)]))
         targets[-1] -= mine.collect(lambda block: block.eta(0 * self.solution.beta))
-        root, counts = self.solution.covariance_root, mine.collect(lambda block: block.prior_weights > 0)
+        root, counts = self.solution.covariance_root, mine.collect(lambda block: block.prior_weights) > 0
         columns, targets = mine.collect(lambda block: block.project(root))[:, counts].T, targets[:, counts].T
         loadings = np.linalg.lstsq(columns, targets)[0]
         is_outside = np.linalg.norm(targets - columns @ loadings, axis=0) > 1e-7 * np.linalg.norm(targets, axis=0)
