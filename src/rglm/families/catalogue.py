@@ -17,6 +17,7 @@ from rglm.families import distributions as d
 from rglm.families import draws
 from rglm.families.family import Family
 from rglm.families.links import LINKS, POSITIVE, UNIT, Link, as_link, power
+from rglm.families.vector.family import VectorFamily
 from rglm.printing.numbers import format_number
 
 _BINOMIAL = Family(
@@ -332,15 +333,23 @@ FAMILIES: dict[str, Callable[..., Family]] = {
 FamilyLike = Family | str | Callable[..., Family]
 
 
+_OWN_FITTERS = dict.fromkeys(("multinomial", "multinom", "categorical"), "multinom") | {"hurdle": "hurdle"}
+_OWN_FITTERS |= dict.fromkeys(("ordinal", "cumulative", "polr"), "polr") | dict.fromkeys(("zip", "zinb"), "zeroinfl")
+
+
 def as_family(family: FamilyLike) -> Family:
     """A family from any of R's three spellings: `binomial()`, `binomial` or `"binomial"`."""
     if family is negative_binomial or (isinstance(family, str) and family.replace(".", "_") == "negative_binomial"):
         raise ArgumentError("negative_binomial needs its theta, as in negative_binomial(2). glm_nb() estimates it.")
     if isinstance(family, str):
+        if fitter := _OWN_FITTERS.get(family.lower()):
+            raise ArgumentError(f"A {family} model has several linear predictors. Fit it with {fitter}(formula, data).")
         if family.replace(".", "_") not in FAMILIES:
             raise ArgumentError(f"Unknown family {family!r}. {suggestion(family, FAMILIES)}")
         family = FAMILIES[family.replace(".", "_")]
     made = family() if callable(family) else family
+    if isinstance(made, VectorFamily):
+        raise ArgumentError(f"The {made.family} family has several linear predictors. Fit it with vglm.")
     if not isinstance(made, Family):
         raise ArgumentError(
             f"family must be one of rglm's, such as binomial(), but it is a {type(made).__name__}. "

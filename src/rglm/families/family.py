@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -68,6 +68,8 @@ class Family:
     deviance_at_zero: Curve | None = None
     draw: Callable[[np.random.Generator, Array, Array, float], Array] | None = None
     recipe: tuple[tuple[str, Any], ...] = ()
+    classes: ClassVar[str | None] = None  # these two are for a family with several linear predictors
+    formula_parts: ClassVar[int] = 1
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "link", as_link(self.link))

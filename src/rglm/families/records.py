@@ -10,11 +10,21 @@ from rglm.errors import ArgumentError
 from rglm.families.catalogue import FAMILIES, estimated_negative_binomial, negative_binomial
 from rglm.families.family import Family
 from rglm.families.links import power
+from rglm.families.vector.classes import Cumulative, Multinomial
+from rglm.families.vector.family import VectorFamily
+from rglm.families.vector.zeros import Hurdle, ZeroInflated
 
 _MAKERS = FAMILIES | {make.__name__: make for make in (negative_binomial, estimated_negative_binomial)}
 
 
+_VECTORS: dict[str, Any] = {each.family: each for each in (Multinomial, Cumulative, ZeroInflated, Hurdle)}
+
+
 def family_to_record(family: Family) -> dict[str, Any]:
+    if isinstance(family, VectorFamily):
+        if type(family) not in _VECTORS.values():
+            raise ArgumentError(f"The {family.family} family is your own, and a saved model holds no code. Use pickle.")
+        return dict(family.recipe)
     record, link = dict(family.recipe), family.link
     if "link_power" not in record:
         record["link"] = link.name if link.is_built_in else link.exponent
@@ -28,6 +38,8 @@ def family_to_record(family: Family) -> dict[str, Any]:
 
 def family_from_record(record: dict[str, Any]) -> Family:
     arguments = {name: value for name, value in record.items() if name != "name"}
+    if record["name"] in _VECTORS:
+        return _VECTORS[record["name"]](**arguments)
     if not isinstance(arguments.get("link", ""), str):
         arguments["link"] = power(arguments["link"])
     return _MAKERS[record["name"]](**arguments)

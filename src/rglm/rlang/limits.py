@@ -12,3 +12,4 @@ GROUPS = 10_000_000  # the levels of a random or an absorbed effect
 SEQUENCE_LENGTH = 1_000_000
 DEGREE = 100  # of a polynomial or spline
 BASIS_COLUMNS = 1_000
+CLASSES = 500  # of a nominal or an ordinal response
