@@ -57,7 +57,7 @@ class Design:
     rows: int
     total_rows: int  # before any were left out
     incomplete: int  # rows dropped for missing values
-    outcomes: tuple[Any, Any]
+    outcomes: tuple[Any, ...]
     gaps: Counter[str] = field(default_factory=Counter)  # the variables whose missing values dropped rows
     labels_left_out: frozenset[str] = frozenset()
     warnings: tuple[str, ...] = ()
@@ -114,6 +114,15 @@ class Design:
         terms = replace(self.terms, grouped=tuple(each.term for each in groupings))
         variables = tuple(each if place in terms.described else None for place, each in enumerate(self.variables))
         return replace(self, recipe=replace(self.recipe, terms=terms), variables=variables, groupings=groupings)
+
+    def part(self, number: int) -> Design:
+        """The terms and columns of one part of the formula, to be described."""
+        if not self.terms.parts:
+            return replace(self, plan=plan_for(self.terms, self.variables, self.rows))
+        terms, arguments = self.terms.parts[number], {} if number else self.recipe.arguments
+        variables = tuple(each if place in terms.used else None for place, each in enumerate(self.variables))
+        recipe, plan = replace(self.recipe, terms=terms, arguments=arguments), plan_for(terms, variables, self.rows)
+        return replace(self, recipe=recipe, variables=variables, plan=plan, layout=plan.layout)
 
     def open_to_new_levels(self, of_random: bool, excluded: Collection[str] = ()) -> Design:
         """Of every random effect if asked, and of the smooths with these labels."""

@@ -91,7 +91,7 @@ class Encoder:
             if response
             else (None, None, self.offset, None)
         )
-        y, weights, offset, trials = (None if v is None else v[rows].astype(float) for v in per_row)
+        y, weights, offset, trials = (None if v is None else v[..., rows].astype(float) for v in per_row)
         dense = self._dense(rows, count, layout.centres)
         block = Block(layout, dense, codes, multipliers, np.zeros(count) if y is None else y, weights, offset, trials)
         return self._with_groups(block, span) if self.groups else block

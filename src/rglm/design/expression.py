@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from rglm.caller import user_names
 from rglm.data.table import Table
@@ -22,9 +23,9 @@ class Expression:
     extras: Mapping[str, Vector | Matrix]
 
     @staticmethod
-    def of(text: str, table: Table) -> Expression:
+    def of(text: str, table: Table, names: Mapping[str, Any] | None = None) -> Expression:
         node = Name(text) if text in table else parse_expression(text.strip().removeprefix("~"))
-        bindings, table = bind([node], table, user_names(), Bindings())
+        bindings, table = bind([node], table, user_names() if names is None else names, Bindings())
         return Expression(node, bindings, table.extras)
 
     def values(self, table: Table) -> Vector | Matrix:

@@ -17,7 +17,7 @@ from formulaic.transforms.contrasts import ContrastsState
 from formulaic.utils.variables import Variable as DataVariable
 
 from rglm.design.terms import Terms
-from rglm.design.variables import Variable, contrasted, suffixes_in_term
+from rglm.design.variables import Variable, coded_terms, suffixes_in_term
 from rglm.rlang.syntax import Name, Node, names_in
 
 MATERIALIZER = "rglm"
@@ -40,12 +40,11 @@ class Member(NamedTuple):
 
 def spec_for(terms: Terms, variables: Sequence[Variable | None], columns: Set[str] = frozenset()) -> ModelSpec:
     """`columns` are the names that come from the data."""
-    used = {place: variable for place in terms.used if (variable := variables[place])}
+    used = {place: variable for place in (*terms.used, *terms.later_offsets) if (variable := variables[place])}
     taken = {"1", *(variable.label for variable in used.values())}
     factors = {place: _factor(place, terms.variables[place], used[place], taken, columns) for place in used}
-    codings = contrasted(terms, [bool(variable and variable.contrast) for variable in variables])
     structure = [_intercept()] if terms.intercept else []
-    for term, coding in zip(terms.terms, codings, strict=True):
+    for _, term, coding in coded_terms(terms, [bool(variable and variable.contrast) for variable in variables]):
         structure.append(_structure([ScopedFactor(factors[place], coding.get(place, False)) for place in term]))
     encoder_state = {factors[place].expr: _encoder_state(variable) for place, variable in used.items()}
     return spec_of(structure, encoder_state=encoder_state, materializer=MATERIALIZER)

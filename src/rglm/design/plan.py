@@ -18,7 +18,7 @@ from rglm.design.grouping import MOST_CODED_TERMS, CodedColumns, Product, group_
 from rglm.design.materializer import columns_by_cell
 from rglm.design.model_spec import crossed, members_of, spec_for
 from rglm.design.terms import Terms
-from rglm.design.variables import Variable, contrasted, suffixes_in_term
+from rglm.design.variables import Variable, coded_terms, contrasted, suffixes_in_term
 from rglm.errors import LimitError
 from rglm.rlang import limits
 
@@ -35,7 +35,7 @@ class DenseColumn(NamedTuple):
 
 class Column(NamedTuple):
     name: str
-    term: int  # -1 for the intercept
+    term: int  # -1 for the intercept, and for an offset that is a column
     parts: tuple[tuple[int, int, bool], ...] = ()  # variable, which of its columns, and whether by contrasts
 
 
@@ -60,14 +60,16 @@ def plan_for(terms: Terms, variables: tuple[Variable | None, ...], rows: int) ->
 @lru_cache(maxsize=32)
 def _plan(terms: Terms, given: tuple[Variable | None, ...], rows: int) -> Plan:
     variables = [variable or Variable("", ()) for variable in given]
-    codings = contrasted(terms, [variable.contrast is not None for variable in variables])
+    is_factor = [variable.contrast is not None for variable in variables]
+    codings = contrasted(terms, is_factor)
     width = _checked_width(terms, variables, codings)
     is_small, is_crowded = rows * width <= _SMALL_MATRIX and width <= 32, sum(map(bool, codings)) > MOST_CODED_TERMS
     is_crowded |= sum(len(each.suffixes) for each in variables if not each.contrast) >= _MANY_NUMBERS
     columns: list[Column] = []
     dense: dict[int, DenseColumn] = {}
     coded: list[CodedColumns] = []
-    for number, row in enumerate(spec_for(terms, given).structure, -terms.intercept):
+    numbers = [-1] * terms.intercept + [each[0] for each in coded_terms(terms, is_factor)]
+    for number, row in zip(numbers, spec_for(terms, given).structure, strict=True):
         own, parts = _term(number, row, first=len(columns))
         columns += own
         for part in parts:

@@ -32,7 +32,7 @@ class Recipe:
     @property
     def variables(self) -> list[Node]:
         """Those on the right-hand side, with the response first. An offset that was subtracted is gone."""
-        offsets = self.terms.offsets
+        offsets = [node for part in self.terms.parts or [self.terms] for node in part.offsets]
         return self.terms.inputs(
             v for v in self.terms.variables if not (isinstance(v, Call) and v.function == "offset") or v in offsets
         )

@@ -64,6 +64,8 @@ def to_record(design: Design) -> Record:
             {"levels": list(map(list, each.levels)), "cells": None if each.cells is None else each.cells.tolist()}
             for each in design.groupings
         ]
+    if design.terms.parts:
+        record["parts"] = len(design.terms.parts)
     if design.smooths:
         record["smooths"] = [smooth.to_record() for smooth in design.smooths]
     if RESPONSE_LEVELS in design.facts:
@@ -87,9 +89,11 @@ def from_record(record: Record) -> Design:
     if not (used > 0 and 0 <= incomplete <= given - used):
         raise ValueError("the counts of rows do not add up")
     plan = plan_for(terms, variables, used)
-    failure, success = (checked(outcome, str | int | float) for outcome in record["outcomes"])
+    outcomes = tuple(checked(outcome, str | int | float) for outcome in record["outcomes"])
+    if len(outcomes) < 2:
+        raise ValueError("there are too few outcomes")
     layout = replace(plan.layout, centres=_centres_from(record["centres"], plan, variables))
-    design = Design(recipe, _facts_from(record), variables, plan, layout, used, given, incomplete, (failure, success))
+    design = Design(recipe, _facts_from(record), variables, plan, layout, used, given, incomplete, outcomes)
     groups = zip(terms.grouped, record.get("groups", ()), strict=True)
     design = replace(
         design, smooths=smooths, groupings=tuple(_grouping_from(own, term, terms, variables) for term, own in groups)
@@ -147,7 +151,7 @@ def _fact_from(fact: Any) -> Any:
 
 
 def _recipe_from(record: Record) -> Recipe:
-    terms = terms_of(checked(record["formula"], str), ())
+    terms = terms_of(checked(record["formula"], str), (), min(checked(record.get("parts", 1), int), 100))
     terms = terms.with_smooths if "smooths" in record else terms
     arguments = {name: parse_expression(record[name]) for name in PER_ROW_ARGUMENTS if name in record}
     recipe = Recipe(terms, arguments, choose("na_action", record["na_action"], ("omit", "exclude", "fail")))

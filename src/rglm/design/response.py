@@ -11,6 +11,7 @@ import numpy as np
 
 from rglm.arrays import Array
 from rglm.data.text_checks import refuse_other_spellings, refuse_stray_cells
+from rglm.design.classes import classes_in, codes_of, originals_of
 from rglm.design.model_frame import ModelFrame, Rows
 from rglm.design.recipe import Recipe
 from rglm.errors import DataError, FormulaError, listing
@@ -22,7 +23,7 @@ from rglm.rlang.state import Learner, State
 from rglm.rlang.syntax import Call, Node, ungrouped
 from rglm.rlang.values import Factor, Logical, Matrix, columns_in, numbers
 
-RESPONSE_LEVELS = ("response", "levels")  # the fact of a binomial response that is a factor
+RESPONSE_LEVELS = ("response", "levels")  # the fact of a response that is a factor
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +33,7 @@ class Response:
     y: Array
     weights: Array | None = None
     trials: Array | None = None
-    outcomes: tuple[Any, Any] = (0, 1)  # what a binomial failure and success are called
+    outcomes: tuple[Any, ...] = (0, 1)  # what a binomial failure and success, or the classes, are called
     warnings: tuple[str, ...] = ()
 
 
@@ -48,6 +49,9 @@ def response_of(recipe: Recipe, frame: ModelFrame, family: Family, state: State)
     value, name, rows = frame.values[node.text], recipe.label(node), frame.rows
     weights = _weights(recipe, frame)
     learn = Learner(state, ("response",))
+    if family.classes:
+        with blaming(name):
+            return _from_classes(value, name, family.classes == "ordinal", weights, rows, learn)
     if isinstance(value, Factor) and family.is_proportion:
         return _from_factor(value, name, weights, rows, learn)
     if isinstance(value, Matrix) and len(value.names) > 1:
@@ -58,6 +62,11 @@ def response_of(recipe: Recipe, frame: ModelFrame, family: Family, state: State)
         response = Response(y, weights, outcomes=(False, True) if isinstance(value, Logical) else (0, 1))
     fractional = partial(_count_fractional, response, family, rows)
     if family.is_discrete and not learn.check(fractional, operator.add, operator.not_):
+        if family.formula_parts > 1:
+            raise DataError(
+                f"The response '{name}' has values that are not whole numbers, and a {family.family} model is for "
+                "counts. Model the counts with offset(log(exposure)), or use the tweedie family."
+            )
         return replace(response, warnings=(_fractional_warning(name, family),))
     return response
 
@@ -101,6 +110,28 @@ def _from_factor(factor: Factor, name: str, weights: Array | None, rows: Rows, l
     return Response(y, weights, outcomes=(levels[0], f"not {levels[0]}"), warnings=(warning,))
 
 
+def _from_classes(
+    value: Any, name: str, is_ordinal: bool, weights: Array | None, rows: Rows, learn: Learner
+) -> Response:
+    if isinstance(value, Matrix) and len(value.names) > 1:
+        if is_ordinal:
+            raise DataError("an ordinal response is one column. Give a row for each class, with its count as weights.")
+        for column in value.columns:
+            _refuse_negative(rows.of(column), "a count", rows, "Give a column of counts for each class.")
+        names = tuple(own or str(number) for number, own in enumerate(value.names, 1))
+        totals, levels = value.columns.sum(axis=0), learn.state.derive(RESPONSE_LEVELS, lambda: names)
+        shares = value.columns / np.where(totals > 0, totals, 1)
+        return Response(shares, totals if weights is None else weights * totals, outcomes=levels)
+    counted = rows if weights is None else rows.without(~(weights > 0))
+    if learn.state.rows == "new":
+        return Response(codes_of(value, learn.state.derive(RESPONSE_LEVELS, tuple), counted), weights)
+    levels, warnings = classes_in(value, name, is_ordinal, counted, learn)
+    learn.state.derive(RESPONSE_LEVELS, lambda: levels)
+    return Response(
+        codes_of(value, levels, counted), weights, None, originals_of(value, levels, learn), tuple(warnings)
+    )
+
+
 def _checked_levels(factor: Factor, name: str, rows: Rows, learn: Learner) -> tuple[str, ...]:
     with blaming(name):
         levels = learn_levels(learn.part("used"), factor, factor, rows.kept)
@@ -114,7 +145,8 @@ def _checked_levels(factor: Factor, name: str, rows: Rows, learn: Learner) -> tu
     if len(levels) < 2 or (factor.is_text and len(levels) > 2):
         raise DataError(
             f"The response '{name}' has {len(levels)} distinct value{'s' * (len(levels) != 1)} ({listing(levels)}), "
-            f'and a binomial model needs two. Say which is the event, as in {name} == "{levels[-1]}".'
+            f'and a binomial model needs two. Say which is the event, as in {name} == "{levels[-1]}"'
+            f"{', or use multinom' * (len(levels) > 2)}."
         )
     return levels
 

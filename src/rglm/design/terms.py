@@ -18,6 +18,7 @@ from rglm.design.bars import (
     split_at_bar,
     with_powers,
 )
+from rglm.design.parts import parts_of, with_bars
 from rglm.design.smooths.calls import SmoothCall, is_smooth
 from rglm.errors import FormulaError, LimitError
 from rglm.rlang import limits
@@ -64,6 +65,7 @@ class Terms:
     repeats_response: bool = False
     grouped: tuple[GroupedTerm, ...] = ()
     smooths: tuple[SmoothCall, ...] = ()
+    parts: tuple[Terms, ...] = ()  # if it has several, its terms are those of all, and its offsets those of the first
 
     @property
     def response(self) -> Node | None:
@@ -93,7 +95,16 @@ class Terms:
     @cached_property
     def described(self) -> list[int]:
         """The variables that make columns, whether of the model matrix or of a random effect."""
-        return sorted({*self.used, *(variable for each in self.grouped for term in each.terms for variable in term)})
+        random = (variable for each in self.grouped for term in each.terms for variable in term)
+        return sorted({*self.used, *self.later_offsets, *random})
+
+    def offsets_of(self, part: int) -> list[int]:
+        return [self.variables.index(node) for node in self.parts[part].offsets]
+
+    @cached_property
+    def later_offsets(self) -> list[int]:
+        """Those of the parts after the first, which are columns with no coefficient."""
+        return sorted({place for part in range(1, len(self.parts)) for place in self.offsets_of(part)})
 
     @cached_property
     def grouping(self) -> list[Node]:
@@ -151,6 +162,11 @@ class Terms:
 
     def simplified(self, terms: Iterable[int] | None = None) -> str:
         """The formula written term by term, as R's `update` leaves it."""
+        if self.parts:
+            kept = self.terms if terms is None else [self.terms[term] for term in terms]
+            own = (part.simplified(n for n, term in enumerate(part.terms) if term in kept) for part in self.parts)
+            rights = [text.removeprefix(self._with_response("")) for text in own]
+            return self._with_response(" | ".join(rights) if len(set(rights)) > 1 else rights[0])
         labels = map(self.spelt, range(len(self.terms)) if terms is None else terms)
         right = " + ".join([*labels, *self.random, *map(exact_text, self.offsets)]) or "1"
         if self.absorbs:
@@ -161,10 +177,10 @@ class Terms:
         return f"{exact_text(self.response)} ~ {right}" if self.response else f"~{right}"
 
 
-def terms_of(formula: Any, columns: Sequence[str]) -> Terms:
+def terms_of(formula: Any, columns: Sequence[str], parts: int = 1) -> Terms:
     """Read a formula, in which `.` stands for the columns that the response does not use."""
     text = formula_text(formula)
-    return _terms_of(text, tuple(columns) if _has_dot(parse_formula(text).right) else ())
+    return _terms_of(text, tuple(columns) if _has_dot(parse_formula(text).right) else (), parts)
 
 
 @lru_cache(maxsize=128)
@@ -173,17 +189,18 @@ def _has_dot(node: Node) -> bool:
 
 
 @lru_cache(maxsize=128)
-def _terms_of(text: str, columns: tuple[str, ...]) -> Terms:
+def _terms_of(text: str, columns: tuple[str, ...], parts: int) -> Terms:
     left, right = parse_formula(text)
     if _has_dot(right):
         in_response = {part.name for part in left.walk() if isinstance(part, Name)} if left else set()
-        bars = (part for part in right.walk() if isinstance(part, Infix) and is_bar(part))
+        bars = (part for part in right.walk() if isinstance(part, Infix) and is_bar(part) and parts == 1)
         taken = in_response.union(*(names_in(bar.operands[-1]) for bar in bars))
         others = [Name(column) for column in columns if column not in taken]
         if not columns:
             raise FormulaError("The . in the formula stands for the other columns, so it needs `data`.")
         right = replace_dots(right, _sum_of(others) if others else Literal(1.0, "1"))
-    return _Expansion(Formula(left, right)).result()
+    expansion = _Expansion(Formula(left, right))
+    return expansion.result() if parts == 1 else expansion.in_parts(parts)
 
 
 def updated(old: Terms, change: Any, reads_powers: bool = False) -> Terms:
@@ -192,6 +209,11 @@ def updated(old: Terms, change: Any, reads_powers: bool = False) -> Terms:
     right = with_powers(right) if reads_powers else right
     if left is not None and old.response is not None:
         left = replace_dots(left, old.response, within_calls=True)
+    if count := len(old.parts):
+        rights = [
+            replace_dots(new, own.formula.right) for new, own in zip(parts_of(right, count), old.parts, strict=True)
+        ]
+        return _Expansion(Formula(left or old.response, with_bars(rights))).in_parts(count)
     (right, beyond), (old_right, old_beyond) = split_at_bar(right), split_at_bar(old.formula.right)
     right = replace_dots(right, old_right)
     if beyond := replace_dots(beyond, old_beyond or Literal(0.0, "0")) if beyond else old_beyond:
@@ -219,8 +241,16 @@ class _Expansion:
         if formula.left:
             self.variable(formula.left)
 
-    def result(self) -> Terms:
-        right, beyond = split_at_bar(self.formula.right)
+    def in_parts(self, count: int) -> Terms:
+        rights = parts_of(self.formula.right, count)
+        found = [replace(self.result(right), formula=Formula(self.formula.left, right)) for right in rights]
+        parts = tuple(replace(part, variables=found[-1].variables) for part in found)
+        terms = tuple(sorted(dict.fromkeys(term for part in parts for term in part.terms), key=len))
+        whole = replace(parts[-1], formula=self.formula, terms=terms, offsets=parts[0].offsets, parts=parts)
+        return replace(whole, intercept=any(part.intercept for part in parts))
+
+    def result(self, part: Node | None = None) -> Terms:
+        right, beyond = split_at_bar(part or self.formula.right)
         terms, intercept = self.terms_in(right)
         absorbed = {tuple(n.text for n in each): each for each in (absorbed_factors(beyond) if beyond else ())}
         grouped = [*(self.random(*each) for each in list(self.bars.values())), *map(self.absorbed, absorbed.values())]

@@ -35,3 +35,13 @@ def contrasted(terms: Terms, is_factor: Sequence[bool]) -> list[dict[int, bool]]
     if not (terms.intercept or terms.absorbs) and (first := next(filter(None, parametric), None)):
         first[min(first)] = False
     return codings
+
+
+def coded_terms(terms: Terms, is_factor: Sequence[bool]) -> list[tuple[int, tuple[int, ...], dict[int, bool]]]:
+    """What makes columns, with its term's number and its coding. Two parts of a formula may code a term differently."""
+    found = {
+        (terms.terms.index(term) if terms.parts else number, *coding.values()): (term, coding)
+        for part in terms.parts or [terms]
+        for number, (term, coding) in enumerate(zip(part.terms, contrasted(part, is_factor), strict=True))
+    }
+    return [*((key[0], *found[key]) for key in sorted(found)), *((-1, (place,), {}) for place in terms.later_offsets)]

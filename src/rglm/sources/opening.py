@@ -55,7 +55,8 @@ def open_data(
     elif lazy := [name for name, given in per_row.items() if is_dask(given)]:
         raise ArgumentError(f"{lazy[0]} is a Dask collection, but the data are in memory. Call compute() on it first.")
     table = None if data is None else outline(data)
-    terms: Terms = terms_of(formula, [] if table is None else [name for name in table.names if name not in HIDDEN])
+    columns = [] if table is None else [name for name in table.names if name not in HIDDEN]
+    terms: Terms = terms_of(formula, columns, family.formula_parts if family else 1)
     terms.check_grouped(grouped)
     recipe, table = make_recipe(terms, table, outside, per_row=per_row, **options)
     return _open_partitions(recipe, data, family) if is_dask(data) else _open_table(recipe, table, family)
