@@ -26,7 +26,7 @@ def count(source: Source) -> Totals:
         if block.weights is None:
             return len(block), 0, float(len(block)), float(block.y.sum())
         rows = int(np.count_nonzero(block.weights))
-        return rows, len(block) - rows, float(block.weights.sum()), float(np.dot(block.weights, block.y))
+        return rows, len(block) - rows, float(block.weights.sum()), float(np.dot(block.y, block.weights).sum())
 
     return Totals(*source.reduce(of_block, add_each))
 

@@ -1,0 +1,1 @@
+"""The maximum of a likelihood with several linear predictors, by Newton's method on orthonormal columns."""
