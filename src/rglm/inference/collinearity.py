@@ -27,17 +27,20 @@ def vif(fit: Result) -> pd.DataFrame:
         >>> vif(fit)["GVIF"].round(2).tolist()
         [1.09, 1.41, 1.29]
     """
-    design, coefficients = model_of(fit).design, model_of(fit).coefficients
+    model = model_of(fit)
+    design, coefficients = model.design, model.coefficients
+    if len(model.sections) > 1:
+        raise ArgumentError("vif needs one coefficient for each column. Take it from an lm with the same terms.")
     if (undefined := ~np.isfinite(coefficients.values)).any():
         raise ArgumentError(
-            f"{listing(design.names[undefined])} is aliased or infinite, so it has no variance. Drop an aliased "
+            f"{listing(coefficients.names[undefined])} is aliased or infinite, so it has no variance. Drop an aliased "
             "term, and for separation use method='firth' or merge the levels that have no events."
         )
     if len(design.terms.terms) < 2:
         raise ArgumentError("Variance inflation needs at least two terms.")
     if not (design.terms.intercept or design.terms.absorbs):
         warn("The model has no intercept, so its variance inflation factors may not be sensible.")
-    assign, root = design.assign[design.assign >= 0], coefficients.unscaled_root[design.assign >= 0]
+    assign, root = model.assign[model.assign >= 0], coefficients.unscaled_root[model.assign >= 0]
     # A term's factor is |V_tt| |(V^-1)_tt|, and roots of V and of its inverse give both without squaring.
     root = triangle(root.T / np.linalg.norm(root, axis=1))
     inverse_root = np.linalg.inv(root).T

@@ -48,7 +48,11 @@ def vcov(
 
 def covariance_table(coefficients: Coefficients, complete: bool = False) -> pd.DataFrame:
     table = pd.DataFrame(coefficients.each.covariance, coefficients.names.view(), coefficients.names.view(), copy=False)
-    return table if complete else table.loc[~coefficients.aliased, ~coefficients.aliased]
+    table, kept = (
+        table.iloc[: coefficients.covered, : coefficients.covered],
+        ~coefficients.aliased[: coefficients.covered],
+    )
+    return table if complete else table.loc[kept, kept]
 
 
 @public
@@ -84,10 +88,9 @@ def coefficients_with(fit: Result, given: Covariance, cluster: Any = None) -> Co
         )
         return by_name(model_of(fit), fit, None, cluster)
     given = given(fit) if callable(given) else given
-    if isinstance(given, CovarianceTable) and (source := given._source) and source.is_estimate_of(coefficients):
-        kept = np.ix_(~source.aliased, ~source.aliased)
-        if np.array_equal(given, source.each.covariance[kept], equal_nan=True):
-            return source
+    source = given._source if isinstance(given, CovarianceTable) else None
+    if source and source.is_estimate_of(coefficients) and covariance_table(source).equals(given):
+        return source
     if not isinstance(given, str):
         return coefficients if given is None else coefficients.with_vcov(_laid_out(coefficients, given))
     return by_name(model_of(fit), fit, given, None)
@@ -107,8 +110,9 @@ def by_name(model: Model, fit: Result, given: str | None, cluster: Any) -> Coeff
 
 def _laid_out(coefficients: Coefficients, given: Any) -> Array:
     """The matrix may leave out aliased coefficients, and if it has labels they may come in any order."""
-    names, shape, rank = coefficients.names, np.shape(as_numbers("vcov", given)), coefficients.rank
-    covered = np.flatnonzero(~coefficients.aliased) if shape != (len(names), len(names)) else np.arange(len(names))
+    names, shape = coefficients.names[: coefficients.covered], np.shape(as_numbers("vcov", given))
+    rank = len(estimated := np.flatnonzero(~coefficients.aliased[: len(names)]))
+    covered = estimated if shape != (len(names), len(names)) else np.arange(len(names))
     if shape != (len(covered), len(covered)):
         raise ArgumentError(f"vcov must be a {rank} by {rank} matrix, such as vcovHC(fit), but its shape is {shape}.")
     wanted = names[covered]
@@ -117,6 +121,6 @@ def _laid_out(coefficients: Coefficients, given: Any) -> Array:
         if set(given.index) != set(wanted) or set(given.columns) != set(wanted):
             raise ArgumentError(f"vcov is for {listing(given.index)}, but this fit has {listing(wanted)}.")
         given = given.loc[wanted, wanted]
-    matrix = np.zeros((len(names), len(names)))
+    matrix = np.zeros((len(names),) * 2) if coefficients.covered is None else coefficients.each.covariance
     matrix[np.ix_(covered, covered)] = as_numbers("vcov", given)
     return matrix

@@ -46,7 +46,8 @@ def coef(fit: Any) -> pd.Series | pd.DataFrame:
 
 
 def estimates(model: Model) -> pd.Series:
-    return pd.Series(model.coefficients.values.copy(), model.coefficients.names.view(), copy=False)
+    own = model.coefficients
+    return pd.Series(own.values[: own.listed].copy(), own.names[: own.listed].view(), copy=False)
 
 
 coefficients_shown: Any = singledispatch(estimates)  # for a kind of model whose `coef` in R is something else
@@ -203,6 +204,11 @@ def residuals(fit: Result, type: str | None = None) -> pd.Series | pd.DataFrame:
         >>> residuals(fit, "response").head(2).round(3).tolist()
         [-0.226, -0.233]
     """
+    return residuals_of(model_of(fit), fit, type)
+
+
+@singledispatch
+def residuals_of(model: Model, fit: Result, type: str | None) -> pd.Series | pd.DataFrame:
     with_rows = fit_of(fit, "residuals", Residuals)
     kind = choose("type", type or with_rows.conventions.residuals, _RESIDUALS)
     if kind == "partial":

@@ -84,7 +84,7 @@ def pseudo_r2(fit: Result) -> pd.Series:
         >>> pseudo_r2(fit)["McFadden"].round(3)
         0.084
     """
-    model = fit_of(fit, "pseudo_r2", Residuals)
+    model = fit_of(fit, "pseudo_r2", Fit)
     check_has_independent_rows("pseudo_r2", model)
     check_has_no_groups("pseudo_r2", model, "r2")
     if not (model.family.is_discrete and math.isfinite(model.log_likelihood)):
@@ -101,7 +101,7 @@ def pseudo_r2(fit: Result) -> pd.Series:
             "CoxSnell": cox_snell,
             "Nagelkerke": cox_snell / -np.expm1(2 * null / rows),
         }
-    return pd.Series(measures | ({"Tjur": _tjur(model)} if model.is_binary else {}))
+    return pd.Series(measures | ({"Tjur": _tjur(fit_of(model, "pseudo_r2", Residuals))} if model.is_binary else {}))
 
 
 def _about_the_mean(model: Model) -> float:

@@ -50,7 +50,7 @@ def wald_test(
     model, coefficients = model_of(fit), coefficients_with(fit, vcov)
     name = choose("test", test or model.conventions.wald_test, ("Chisq", "F"))
     functions, targets = restrictions(model, hypothesis, rhs)
-    if isinstance(hypothesis, str) and len(functions) > 1 and functions[:, ~model.design.is_parametric].any():
+    if isinstance(hypothesis, str) and len(functions) > 1 and functions[:, ~model.is_parametric].any():
         raise ArgumentError(f"{hypothesis} is penalised, so it has a test of its own. See anova(fit) or summary(fit).")
     combined, df = _combined(coefficients, functions), len(functions)
     chi_squared = wald_statistic(combined, targets)

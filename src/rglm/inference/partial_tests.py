@@ -85,18 +85,18 @@ def Anova(
 
 
 def _hypotheses(model: Model, kind: str, is_wald: bool, shows_intercept: bool) -> Hypotheses:
-    terms, assign = model.design.terms, model.design.assign
+    terms, assign = model.design.terms, model.assign if is_wald else model.design.assign
     if kind == "II":
         within = [[n for n, other in enumerate(terms.members) if members < other] for members in terms.members]
         return {label: (assign == n, np.isin(assign, within[n])) for n, label in enumerate(terms.labels)}
     if model.coefficients.aliased.any() and not is_wald:
         raise ArgumentError(
-            f"{listing(model.design.names[model.coefficients.aliased])} is aliased, so type III tests would depend "
-            "on which column was dropped. Use type=2."
+            f"{listing(model.coefficients.names[model.coefficients.aliased])} is aliased, so type III tests would "
+            "depend on which column was dropped. Use type=2."
         )
     if any(isinstance(value, str) for value in _origins(model).values()):
         warn(f"{caveat_of_type_three(model)} For that, fit with contr.sum and centred numbers, or use type=2.")
-    labels = [(-1, "(Intercept)")] * (terms.intercept and shows_intercept) + list(enumerate(terms.labels))
+    labels = [(-1, "(Intercept)")] * (shows_intercept and -1 in assign) + list(enumerate(terms.labels))
     return {label: (assign == term, np.zeros(len(assign), bool)) for term, label in labels}
 
 
@@ -123,7 +123,7 @@ def _by_wald(model: Model, coefficients: Coefficients, hypotheses: Hypotheses, t
     unit = np.eye(len(coefficients.names))
 
     def statistic(columns: Array) -> float:
-        if not model.design.is_parametric[columns].all():
+        if not model.is_parametric[columns].all():
             return 0.0
         if coefficients.diverging[columns].any():
             return math.nan
@@ -139,7 +139,7 @@ def _by_wald(model: Model, coefficients: Coefficients, hypotheses: Hypotheses, t
     df = np.array([own.sum() for own, _ in hypotheses.values()])
     chi_squared[df == 0] = math.nan
     if model.design.smooths:  # their columns are penalised, so they have tests of their own
-        is_smooth = np.array([not model.design.is_parametric[own].all() for own, _ in hypotheses.values()])
+        is_smooth = np.array([not model.is_parametric[own].all() for own, _ in hypotheses.values()])
         chi_squared[is_smooth] = math.nan
         warn("Anova tests only the parametric terms. For the smooths too, use anova.")
     if test != "F":

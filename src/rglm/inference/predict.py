@@ -21,6 +21,7 @@ from rglm.design.expression import Expression
 from rglm.errors import ArgumentError, DataError, DataWarning, check_dispersion, check_number, choose, listing, warn
 from rglm.families.family import Family
 from rglm.inference.covariance import Covariance, coefficients_with
+from rglm.inference.predict_measures import predict_measure
 from rglm.inference.restrictions import terms_named
 from rglm.inference.wald import critical_value
 from rglm.model.coefficients import Coefficients
@@ -86,6 +87,7 @@ def predict(
     re_form: Any = None,
     allow_new_levels: bool = False,
     exclude: str | Sequence[str] | None = None,
+    at: Any = None,
 ) -> pd.Series | pd.DataFrame | Prediction:
     """Predict for the fit's own rows, or for new ones. In R: `predict`.
 
@@ -93,7 +95,7 @@ def predict(
         fit: A fitted model.
         newdata: A frame, or a dict whose scalars are recycled. A row with a missing value gives NaN in place.
         type: `"link"`, `"response"`, `"terms"`, or `"class"` for the response's own labels. As in R, the default is
-            `"link"`, but `"response"` for `fepois` and `feglm`.
+            `"link"`, but `"response"` for `fepois` and `feglm`. Models with several linear predictors have their own.
         se_fit: Give the standard errors too.
         interval: `"confidence"` for the mean, built on the link scale, or for a linear model `"prediction"`.
         level: The interval's coverage.
@@ -107,6 +109,7 @@ def predict(
         re_form: For a mixed model, `"~0"` to leave out the random effects, or a formula of those to use.
         allow_new_levels: For random effects, take a group that the fit never saw to have effects of zero.
         exclude: For an additive model, the labels of terms to take as zero, such as `"s(id)"`.
+        at: For `type="prob"` of `zeroinfl` or `hurdle`, the counts whose probabilities are wanted.
 
     Returns:
         A value for each row, or with an interval the columns `fit`, `lwr` and `upr`. With `se_fit`, a
@@ -118,6 +121,15 @@ def predict(
         0  0.464  0.236  0.708
     """
     model = model_of(fit)
+    if model.measures:
+        if se_fit or interval not in (None, "none"):
+            raise ArgumentError(f"For the errors and intervals of {model.name}, use predictions(fit, newdata).")
+        given = {"terms": terms, "weights": weights, "dispersion": dispersion, "vcov": vcov, "exclude": exclude}
+        idle = {name: value is not None for name, value in given.items()}
+        refuse_idle(f"on predictions from {model.name}", **idle, level=level != 0.95, threshold=threshold != 0.5)
+        rows = rows_to_predict(model, newdata, False, offset, new_levels, None, re_form, allow_new_levels)[0]
+        return predict_measure(model, rows, newdata is not None, type, at)
+    refuse_idle("without type='prob', for zeroinfl or hurdle", at=at is not None)
     if type == "lpmatrix":
         raise ArgumentError("For type='lpmatrix', use model_matrix(fit, newdata).")
     kind = choose(
@@ -211,7 +223,7 @@ def rows_to_predict(
     source = conditioned(open_new(encoding, newdata, family, offset, new_levels == "nan", weights))
     is_aliased = coefficients.rank < len(coefficients.names)
     if (is_aliased or design.terms.absorbs) and (
-        lost := source.reduce(lambda block: np.count_nonzero(np.isnan(coefficients.eta(block))))
+        lost := source.reduce(lambda block: np.count_nonzero(np.isnan(coefficients.etas(block).sum(axis=0))))
     ):
         aliased = listing(coefficients.names[coefficients.aliased])
         reasons = [f"depend on {aliased}, which is aliased in the rows that were fitted"] * is_aliased

@@ -15,7 +15,7 @@ from rglm.arguments import called, refuse_idle
 from rglm.arrays import Array
 from rglm.errors import ConvergenceError, choose, warn
 from rglm.inference.covariance import Covariance, coefficients_with
-from rglm.inference.wald import critical_value, limits_table, positions_of
+from rglm.inference.wald import chosen_among, critical_value, limits_table
 from rglm.model.model import Model
 from rglm.model.protocols import Profile, Refitting
 from rglm.model.result import Result, fit_of, generic, model_of
@@ -81,7 +81,7 @@ def profile_table(result: Result | Model, parm: str | Sequence[str] | None, leve
     fit = fit_of(result, "A profile interval", Refitting, "confint_default, or tidy with conf_method='wald'")
     fit = fit_of(fit.by_likelihood(), "", Refitting)
     coefficients = fit.coefficients
-    chosen, each = positions_of(coefficients.names, parm), coefficients.each
+    chosen, each = chosen_among(coefficients, parm), coefficients.each
     limits, errors, places = np.full((len(chosen), 2), np.nan), each.errors, np.arange(len(each.estimates))
     critical_value(level)
     with progress("confint", len(chosen)) as task:

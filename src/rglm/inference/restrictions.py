@@ -42,10 +42,10 @@ def restrictions(model: Model, hypothesis: Any, rhs: Any) -> tuple[Array, Array]
 
 def _from_text(model: Model, text: str) -> list[tuple[Array, float]]:
     design = model.design
-    if text not in design.names and (term := term_named(design.terms, text)) is not None:
-        columns = (design.assign == term) & ~model.coefficients.aliased
+    if text not in model.coefficients.names and (term := term_named(design.terms, text)) is not None:
+        columns = (model.assign == term) & ~model.coefficients.aliased
         return [(row, 0.0) for row in np.eye(len(columns))[columns]]
-    function, constant = linear_function(design.names, text, allows_equals=True)
+    function, constant = linear_function(model.coefficients.names, text, allows_equals=True)
     return [(function, -constant + 0.0)]
 
 

@@ -85,9 +85,9 @@ class CovarianceTable(pd.DataFrame):
 
 
 def _table(coefficients: Coefficients) -> pd.DataFrame:
-    kept = ~coefficients.aliased
+    kept = np.flatnonzero(~coefficients.aliased[: coefficients.covered])
     parts = coefficients.each.covariance[np.ix_(kept, kept)], coefficients.names[kept], coefficients.names[kept]
-    if not coefficients.is_separated:
+    if not coefficients.is_separated and coefficients.covered is None:
         return pd.DataFrame(*parts)
     table = CovarianceTable(*parts)
     table._source = coefficients
@@ -101,8 +101,15 @@ def _with_scores(result: Result) -> Scores:
     return fit
 
 
+def _offered(fit: Scores, kind: str) -> str:
+    if kind not in (fit.conventions.robust_types or ROBUST_TYPES):
+        raise ArgumentError(f"{kind} needs one linear predictor, and {fit.name} has several. Use 'HC0' or 'HC1'.")
+    return kind
+
+
 def robust(result: Result, type: str) -> Coefficients:
-    fit, kind = _with_scores(result), choose("type", type, ROBUST_TYPES)
+    fit = _with_scores(result)
+    kind = _offered(fit, choose("type", type, ROBUST_TYPES))
     coefficients, within = fit.coefficients, fit.within
     meat = meat_of(fit, kind, lambda block: coefficients.for_meat(within(block)))
     return coefficients.with_meat(meat * (fit.nobs / fit.df_residual if kind == "HC1" else 1))
@@ -132,7 +139,7 @@ def meat_of(fit: Scores, kind: str, columns: Callable[[Block], Block]) -> Array:
 def clustered(result: Result, cluster: Any, type: str | None = None, cadjust: bool = True) -> Coefficients:
     """Several ways of clustering combine by inclusion and exclusion (Cameron, Gelbach and Miller 2011)."""
     fit = _with_scores(result)
-    kind = choose("type", type or fit.conventions.clustered_errors, ("HC0", "HC1", "HC2", "HC3"))
+    kind = _offered(fit, choose("type", type or fit.conventions.clustered_errors, ("HC0", "HC1", "HC2", "HC3")))
     coefficients, scores_of, power = fit.coefficients, fit.row_scores, {"HC2": 0.5, "HC3": 1.0}.get(kind)
     within = fit.within
     if power:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -17,6 +19,7 @@ from rglm.inference.outcomes import valid_means
 from rglm.model.fit import Fit
 from rglm.model.result import Result, check_has_independent_rows, fit_of
 from rglm.seeds import Seed, generator_of
+from rglm.threads import numerics
 
 
 @public
@@ -47,8 +50,9 @@ def simulate(fit: Result, nsim: int = 1, seed: Seed = None, *, use_u: bool = Fal
     names = [f"sim_{number}" for number in range(1, nsim + 1)]
     table = pd.DataFrame(source.rows.pad(draws).T, source.rows.index().view(), names)
     outcomes = with_rows.design.outcomes
-    if isinstance(outcomes[0], str) and np.isin(draws, [0, 1, np.nan]).all():
-        return table.apply(lambda draw: pd.Categorical.from_codes(draw.fillna(-1).astype(int), list(outcomes)))
+    if with_rows.family.classes or (isinstance(outcomes[0], str) and np.isin(draws, [0, 1, np.nan]).all()):
+        classes = pd.CategoricalDtype(list(outcomes), with_rows.family.classes == "ordinal")
+        return table.apply(lambda draw: pd.Categorical.from_codes(draw.fillna(-1).astype(int), dtype=classes))
     is_count = with_rows.family.is_discrete and (table % 1 == 0).all(axis=None)
     return table.astype(np.int64) if is_count else table
 
@@ -67,6 +71,8 @@ class Sampler:
     def of(fit: Fit) -> Sampler:
         check_has_independent_rows("Simulation", fit)
         family, source = fit.family, fit.in_memory("Simulation")
+        if fit.equations:
+            return _JointSampler.of(fit)
         if family.draw is None:
             raise ArgumentError(
                 f"The {family.family} family gives a mean and a variance, but no distribution to draw from. "
@@ -87,6 +93,26 @@ class Sampler:
         assert self.family.draw
         means = np.broadcast_to(self.means[rows], (count, len(rows)))
         return self.family.draw(generator, means, self.weights[rows], self.dispersion)
+
+
+@dataclass(frozen=True, eq=False)
+class _JointSampler(Sampler):
+    family: Any
+    eta: Array
+
+    @staticmethod
+    def of(fit: Fit) -> Sampler:
+        source, family = fit.in_memory("Simulation"), cast(Any, fit.family)
+        if source.reduce(lambda block: block.y.ndim > 1, max):
+            raise ArgumentError("Counts of classes cannot be simulated. Give a row for each class, with weights.")
+        eta, weights = source.collect(partial(fit.coefficients.etas, is_new=False)), source.collect(_trials_or_weights)
+        with numerics():
+            means = np.full(len(weights), np.nan) if family.classes else family.mean(eta)
+        return _JointSampler(family, means, weights, 1.0, True, eta)
+
+    def draw(self, generator: np.random.Generator, rows: Array, count: int) -> Array:
+        with numerics():
+            return np.array([self.family.draw(generator, self.eta[:, rows]) for _ in range(count)], float)
 
 
 def draw_responses(fit: Fit, count: int, generator: np.random.Generator, keeps_effects: bool) -> Array:

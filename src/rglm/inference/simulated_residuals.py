@@ -47,6 +47,8 @@ class Cases(NamedTuple):
     def of(fit: Fit, generator: np.random.Generator) -> Cases:
         """Where a weight does not divide the variance, it says how often a row occurred."""
         sampler, family = Sampler.of(fit), fit.family
+        if family.classes:
+            raise ArgumentError("A class has no simulated residual. Compare the response with simulate(fit).")
         source = fit.in_memory("Simulation")
         if fit.coefficients.random_effects:
             with numerics():

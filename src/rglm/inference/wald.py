@@ -75,8 +75,12 @@ def positions_of(names: pd.Index, parm: str | Sequence[str] | None) -> list[int]
     return [known.index(name) for name in wanted]
 
 
+def chosen_among(coefficients: Coefficients, parm: str | Sequence[str] | None) -> list[int]:
+    return positions_of(coefficients.names[: coefficients.listed if parm is None else None], parm)
+
+
 def limits_table(coefficients: Coefficients, parm: str | Sequence[str] | None, level: float, df: float) -> pd.DataFrame:
-    chosen, each = positions_of(coefficients.names, parm), coefficients.each
+    chosen, each = chosen_among(coefficients, parm), coefficients.each
     limits = wald_limits(each.estimates[chosen], each.errors[chosen], level, df)
     return pd.DataFrame(limits, coefficients.names[chosen], percent_labels(level))
 
@@ -129,8 +133,10 @@ def coeftest(fit: Result, vcov: Covariance = None, df: float | None = None, **op
     given = vcov(fit, **options) if callable(vcov) else vcov
     coefficients = coefficients_with(fit, given)
     if df is None:
-        df = coefficients.residual_df(model.df_residual if model.conventions.wald_test == "F" else math.inf)
-    shown = ~coefficients.aliased | (given is None or np.shape(given)[:1] == coefficients.values.shape)
+        has_t_tests = model.conventions.wald_test == "F" or model.conventions.has_t_tests
+        df = coefficients.residual_df(model.df_residual if has_t_tests else math.inf)
+    is_shown = ~coefficients.aliased | (given is None or np.shape(given)[:1] == coefficients.values.shape)
+    shown = np.flatnonzero(is_shown[: coefficients.listed])
     columns = wald_columns(coefficients.values[shown], coefficients.each.errors[shown], df)
     heading = f"\n{'z' if df == math.inf else 't'} test of coefficients:\n"
     table = CoefficientTable(columns, coefficients.names[shown], heading, missing="NA")

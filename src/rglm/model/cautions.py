@@ -14,8 +14,9 @@ M = TypeVar("M", bound=Model)
 _NEAR_SEPARATION = (
     "Near separation: some rows are fitted so nearly perfectly that rounding hides whether a finite estimate exists. "
     "This is the best finite fit. Its predictions and deviance hold, but its largest coefficients and their Wald tests "
-    "mean nothing. Use fewer terms or, for a logistic model, Firth's method (method='firth')."
+    "mean nothing."
 )
+_FIRTH = "Use fewer terms or, for a logistic model, Firth's method (method='firth')"
 _BOUNDARY = (
     "The estimate is on the boundary: some fitted means lie on the edge of their valid range, so the Wald standard "
     "errors and p-values are not reliable. Use confint(), or a link with no boundary."
@@ -34,9 +35,12 @@ def announced(model: M) -> M:
 def cautions(model: Model) -> list[tuple[str, type[RglmWarning]]]:
     found: list[tuple[str, type[RglmWarning]]] = []
     if model.coefficients.is_separated:
-        found.append((_separation(model) + _advice_on_baselines(model), SeparationWarning))
+        found.append(
+            (model.explained_divergence or _separation(model) + _advice_on_baselines(model), SeparationWarning)
+        )
     if model.coefficients.is_nearly_separated:
-        found.append((_NEAR_SEPARATION, SeparationWarning))
+        remedy = model.conventions.remedy_for_separation or _FIRTH
+        found.append((f"{_NEAR_SEPARATION} {remedy}.", SeparationWarning))
     if model.on_boundary:
         found.append((_BOUNDARY, BoundaryWarning))
     return [*found, *model.cautions]
@@ -62,7 +66,7 @@ def _advice_on_baselines(model: Model) -> str:
     """If a factor's baseline is separated, all its coefficients diverge, though their differences may be finite."""
     design, coefficients, advice = model.design, model.coefficients, ""
     for number, term in enumerate(design.terms.terms):
-        variable, columns = design.variables[term[0]], np.flatnonzero(design.assign == number)
+        variable, columns = design.variables[term[0]], np.flatnonzero(model.assign == number)
         if len(term) > 1 or not (variable and variable.contrast) or np.isfinite(coefficients.values[columns]).any():
             continue
         baseline = variable.contrast.baseline(variable.suffixes)

@@ -90,6 +90,8 @@ class Coefficients:
     _own_root: Array | None = None  # of the model's covariance, where that is not the dispersion over X'WX
     _slopes_of_covariance: Callable[[], Array] | None = None
     _errors: str = ""  # the name of its own covariance, for a kind of model that has a choice of them
+    listed: int | None = None  # how many `coef` shows, where it leaves out the last, such as thresholds
+    covered: int | None = None  # the same for `vcov`
 
     @remembered
     def values(self) -> Array:
@@ -193,6 +195,14 @@ class Coefficients:
         own = gradients @ left
         return self._combinations(estimates, own, own if right is left else gradients @ right)
 
+    def of_estimates(self, estimates: Combinations) -> Coefficients:
+        """Other estimates as coefficients in their own right, so that they can be combined in turn."""
+        count, values = len(estimates.estimates), np.nan_to_num(estimates.estimates, posinf=0, neginf=0)
+        solution = Solution(Layout(count, np.arange(count)), values, estimates.left, math.nan)
+        return Coefficients(
+            pd.RangeIndex(count), solution, df=self.df, _other_covariance=(estimates.left, estimates.right)
+        )
+
     def is_estimable(self, functions: Array) -> Array:
         return self._solution.is_estimable(functions)
 
@@ -265,6 +275,18 @@ class Coefficients:
     def eta(self, block: Block, is_new: bool = True) -> Array:
         """The linear predictor. It is NaN in a new row for which an aliased column matters."""
         return self._solution.eta_of_new(block) if is_new else self._solution.eta_of_fitted(block)
+
+    def blocks(self, block: Block) -> list[Block]:
+        """The rows, for each linear predictor."""
+        return [block]
+
+    def etas(self, block: Block, is_new: bool = True) -> Array:
+        return np.array([self.eta(each, is_new) for each in self.blocks(block)])
+
+    def pushes(self, block: Block) -> Array:
+        """The part of the linear predictor that stands for infinity."""
+        assert self._solution.divergence
+        return self._solution.divergence.push.moves(block)
 
     def mean(self, family: Family, eta: Array) -> Array:
         return self._solution.mean(family, eta)

@@ -15,7 +15,7 @@ from rglm.blocks.block import Block
 from rglm.data.table import detached
 from rglm.design.scrubbing import scrubbed_design, scrubbed_rows, without_rows
 from rglm.errors import ArgumentError
-from rglm.families.family import Family
+from rglm.families.family import Family, Sample
 from rglm.model.coefficients import Coefficients
 from rglm.model.model import Model
 from rglm.model.observations import Observations
@@ -99,8 +99,8 @@ class Fit(Model):
         """Sums that agree for the same responses and weights, in any order."""
 
         def sums(block: Block) -> Array:
-            weights = block.prior_weights
-            return np.array([np.ones(len(block)), np.abs(block.y), block.y**2, weights]) @ weights
+            weights, y = block.prior_weights, block.y if block.y.ndim == 1 else np.arange(len(block.y)) @ block.y
+            return np.array([np.ones(len(block)), np.abs(y), y**2, weights]) @ weights
 
         return self.source.reduce(sums)
 
@@ -119,6 +119,18 @@ class Fit(Model):
 
     def log_likelihood_at(self, coefficients: Array) -> float:
         raise ArgumentError(f"The likelihood of {self.call} is known only at its estimate. Leave out at=.")
+
+    @property
+    def log_densities(self) -> Callable[[Block], Array]:
+        """Of each row's count, at weight 1. It holds no rows, so it can travel to a Dask worker."""
+        family, solution = self.family, self.solution
+
+        def of_block(block: Block) -> Array:
+            assert family.log_density
+            mu = solution.mean(family, solution.eta_of_fitted(block))
+            return family.log_density(block.y, mu, np.ones(len(block)), Sample(0, 0, 0))
+
+        return of_block
 
     def in_memory(self, what: str) -> MemorySource:
         if not isinstance(self.source, MemorySource):

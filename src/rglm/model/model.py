@@ -8,12 +8,16 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+import numpy as np
+
 from rglm.arrays import Array
 from rglm.design.design import Design
 from rglm.errors import RglmWarning
 from rglm.families.family import Family
+from rglm.families.vector.family import Equation, Measure
 from rglm.model.coefficients import Coefficients
 from rglm.model.predictors import Predictor
+from rglm.model.sections import Section
 from rglm.rlang.syntax import Node
 
 _PARTS = ("design", "family", "coefficients", "fitter", "options")
@@ -25,6 +29,7 @@ class Conventions:
 
     residuals: str = "deviance"
     predictions: str = "link"
+    means: str = ""  # the mode of emmeans, if that is not what is fitted
     shows_aliased: bool = True  # in coef and vcov
     remedy_for_separation: str = ""  # if it is not that of glm
     intervals: str = "wald"  # or "profile", for confint and tidy
@@ -34,6 +39,8 @@ class Conventions:
     wald_test: str = "Chisq"  # or "F", with t tests in coeftest
     partial_test: str = "LR"  # Anova's, where it is not F
     clustered_errors: str = "HC0"
+    robust_types: tuple[str, ...] = ()  # if it does not have them all
+    has_t_tests: bool = False  # in coeftest, though its other tests are normal ones
     reads_powers: bool = False  # x^2 in a formula is a square, and does not cross terms
     is_design_based: bool = False  # its weights are sampling weights, and its errors come from how the rows were drawn
 
@@ -82,6 +89,39 @@ class Model:
     def rank(self) -> int:
         """Of the model matrix, with the dummies of any absorbed effects."""
         return self.coefficients.rank
+
+    @property
+    def assign(self) -> Array:
+        """The term of each coefficient. It is negative for one that is in none."""
+        return self.design.assign
+
+    @property
+    def is_parametric(self) -> Array:
+        return self.assign < len(self.design.parametric_terms)
+
+    @property
+    def sections(self) -> Sequence[Section]:
+        return [Section(self.design, np.arange(len(self.design.names)))]
+
+    @property
+    def equations(self) -> Sequence[Equation]:
+        """Its linear predictors, if it has several."""
+        return ()
+
+    @property
+    def measures(self) -> Mapping[str, Measure]:
+        """What those predict, by `type`. With only one, the link says that."""
+        return {}
+
+    @property
+    def errors_by_column(self) -> Array:
+        return self.coefficients.each.errors
+
+    def names_of_coefficients(self, of_columns: Array) -> Array:
+        return of_columns
+
+    def coefficients_from(self, record: dict[str, Any]) -> Coefficients:
+        return Coefficients.from_record(record, self.design.names, self.design.layout)
 
     @property
     def df_residual(self) -> int:
@@ -166,6 +206,11 @@ class Model:
     def cautions(self) -> Sequence[tuple[str, type[RglmWarning]]]:
         """Any of its own, besides those of separation and boundaries."""
         return ()
+
+    @property
+    def explained_divergence(self) -> str:
+        """Where infinite estimates have another cause than separation."""
+        return ""
 
     def again(self, formula: str, **arguments: Any) -> Any:
         """Call the fitter again, with some arguments changed."""

@@ -16,6 +16,7 @@ from rglm.blocks.effects import needs_errors_of_effects
 from rglm.errors import ArgumentError, RglmError, listing
 from rglm.inference.covariance import Covariance, coefficients_with
 from rglm.inference.effects.grid import linked_columns
+from rglm.inference.effects.measures import bands, with_classes
 from rglm.inference.effects.scenarios import Scenarios
 from rglm.inference.effects.settings import (
     Column,
@@ -87,6 +88,11 @@ def plot_effect(
     _check_roles(model, variable, splits, given)
     if model.design.terms.absorbs and (ref is None or observed):
         raise needs_errors_of_effects("A curve of means", "ref= without observed, for a curve of ratios or differences")
+    refuse_idle(
+        "with several linear predictors",
+        ref=ref is not None and bool(model.equations),
+        observed=bool(observed and model.equations),
+    )
     is_curve, has_rows = not model.predictors[variable].levels, isinstance(model, Fit) and not model.source.is_lazy
     refuse_idle(
         f"on the levels of '{variable}'", xlim=xlim is not None and not is_curve, rug=bool(rug) and not is_curve
@@ -106,9 +112,10 @@ def plot_effect(
         for name, places in zip(varied, crossed(map(len, varied.values())), strict=True)
     }
     band, ax = curve.band(grid, level), axes_for(ax)
-    draw_along(ax, pd.DataFrame({name: shown(column) for name, column in grid.items()}), band, is_curve)
+    labels = pd.DataFrame({name: shown(column) for name, column in grid.items()})
+    draw_along(ax, with_classes(model, labels), band, is_curve)
     curve.label_axis(ax)
-    observed = rows is not None and ref is None if observed is None else observed
+    observed = rows is not None and ref is None and not model.equations if observed is None else observed
     if rows and observed:
         _draw_observed(ax, rows, curve, varied, is_curve)
     if rows and is_curve and rug is not False:
@@ -134,7 +141,7 @@ def _separation(values: pd.Series, diverges: Array, variable: str, is_curve: boo
 
 
 def mean_title(model: Model) -> str:
-    return f"{'Probability' if model.family.is_proportion else 'Mean'} of {outcome_of(model)}"
+    return f"{'Probability' if model.family.is_proportion or model.family.classes else 'Mean'} of {outcome_of(model)}"
 
 
 def _check_roles(model: Model, variable: Any, splits: list[str], given: Mapping[str, Column]) -> None:
@@ -194,7 +201,8 @@ class _Curve:
     def diverges(self, columns: Mapping[str, Column]) -> Array:
         if self.reference is not None:
             return self.band(columns, 0.95)[0].isna().to_numpy()
-        return np.concatenate([self.coefficients.diverges(block) for block in self._blocks(columns)])
+        own = self.coefficients
+        return np.hstack([list(map(own.diverges, own.blocks(block))) for block in self._blocks(columns)]).max(axis=0)
 
     def _at_reference(self, columns: Mapping[str, Column]) -> dict[str, Column]:
         assert self.reference is not None
@@ -207,6 +215,8 @@ class _Curve:
             return np.exp(eta) if scale_of(self.model, 0.95).is_ratio else eta
 
     def band(self, grid: Mapping[str, Column], level: float) -> pd.DataFrame:
+        if self.model.equations:
+            return pd.DataFrame(bands(self.model, self.coefficients, self._blocks(grid), level)[:, [0, 2, 3]])
         if self.reference is None:
             errors = Errors.of(self.model, self.coefficients, True, "confidence", level)
             with np.errstate(all="ignore"):

@@ -92,7 +92,7 @@ def _panels(x: AllEffects, *, ax: Any = None) -> Any:
         for name in (name for name in order if name not in x._chosen and not model.predictors[name].levels):
             drawn[name] = as_column(model, name, spaced(model, name, _CURVE_POINTS if name == order[0] else 3))
         table = x._table(drawn, is_response=not x._has_residuals)
-        draw_along(panel, table.iloc[:, : len(order)], table[["fit", "lower", "upper"]], is_curve)
+        draw_along(panel, table.iloc[:, :-4], table[["fit", "lower", "upper"]], is_curve)
         if x._has_residuals:
             _draw_partial_residuals(panel, fit_of(model, "", Residuals), drawn, table["fit"].to_numpy(), is_curve)
         is_linked = x._has_residuals and model.family.link.name != "identity"

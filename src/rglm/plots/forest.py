@@ -70,7 +70,7 @@ def plot_coefficients(
     names, scale = Names(model.design, label), scale_of(model, level)
     terms, bases = _terms_to_draw(names, include, exclude)
     method = interval_method(fit, vcov, quick_method(fit, vcov) if conf_method is None else conf_method)
-    lines, is_ratio = lines_of(names, terms), scale.is_ratio if exponentiate is None else exponentiate
+    lines, is_ratio = lines_of(model, label, terms), scale.is_ratio if exponentiate is None else exponentiate
     values = estimates_by_line(fit, lines, level, is_ratio, method, vcov)[WITH_LIMITS].to_numpy()
     labels = [_INDENT * line.is_level + one_line(line.label) for line in lines]
     texts = [_in_words(model, line, row, is_ratio) for line, row in zip(lines, values, strict=True)]

@@ -86,7 +86,10 @@ def draw_along(ax: Any, labels: pd.DataFrame, band: pd.DataFrame, is_curve: bool
         ax.set_xticks(range(0, len(levels), step), texts[::step], rotation=90 * (sum(map(len, texts)) > 40))
         ax.set_xlim(-0.5, len(levels) - 0.5)
     if others:
-        ax.legend(handles, list(map(plain, groups)), title=plain(", ".join(others)), frameon=False)
+        beside = (
+            {} if is_curve else {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+        )  # its marks would pass for estimates
+        ax.legend(handles, list(map(plain, groups)), title=plain(", ".join(others)), frameon=False, **beside)
     if is_curve and x.dtype.kind == "M":
         ax.xaxis.set_major_formatter(
             import_extra("matplotlib.dates", "plot").ConciseDateFormatter(ax.xaxis.get_major_locator(), x.dt.tz)

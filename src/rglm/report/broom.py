@@ -15,6 +15,7 @@ from rglm.inference.likelihood import bayesian_criterion
 from rglm.inference.profile import profile_table
 from rglm.inference.results import tidy_table
 from rglm.inference.wald import coefficient_columns, wald_columns, wald_limits
+from rglm.model.coefficients import Coefficients
 from rglm.model.model import Model
 from rglm.model.result import Result, generic, model_of
 
@@ -62,7 +63,7 @@ def tidy(
         return rows
     method = conf_method or (model_of(fit).conventions.intervals if vcov is None else "wald")
     table = coefficient_table(fit, level := conf_level if conf_int else None, exponentiate, method, vcov)
-    table = table[design.is_parametric] if design.smooths else table
+    table = table[model_of(fit).is_parametric] if design.smooths else table
     return with_other_parameters(model_of(fit), fit, table, effects, level, method, vcov)
 
 
@@ -94,8 +95,12 @@ def coefficient_table(
     else:
         refuse_idle("on profile intervals. Use conf_method='wald'", vcov=vcov is not None)
         columns = coefficient_columns(model, coefficients)
-        limits = profile_table(fit, None, level).to_numpy() if level is not None else None
+        limits = profile_table(fit, _all_of(coefficients), level).to_numpy() if level is not None else None
     return tidy_table(coefficients.names, columns, limits, exponentiate)
+
+
+def _all_of(coefficients: Coefficients) -> list[str] | None:
+    return None if coefficients.listed is None else list(coefficients.names)
 
 
 def quick_method(fit: Result, vcov: Covariance = None) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import reprlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from numbers import Real
 from typing import Any, NamedTuple
@@ -34,12 +34,13 @@ def joined(phrases: Iterable[str]) -> str:
 
 class Comparisons:
     def __init__(self, model: Model, names: Names, averaging: str, per: Any) -> None:
-        self.model, self.design, self.names, self.averaging = model, model.design, names, averaging
+        self.model, self.design, self.names, self.averaging = model, names.design, names, averaging
         self.nodes, self.steps = model.design.terms.variables, _checked(model, {} if per is None else per)
         self.used_steps: set[str] = set()
 
-    def refuse_unused_steps(self) -> None:
-        for key in (key for key in self.steps if key not in self.used_steps):
+    @staticmethod
+    def refuse_unused_steps(parts: Sequence[Comparisons]) -> None:
+        for key in (key for key in parts[0].steps if not any(key in each.used_steps for each in parts)):
             raise ArgumentError(
                 f"per names '{key}', but no coefficient is the effect of a fixed increase in it, as that of a factor, "
                 f"a logarithm, a spline or an aliased column is not. Leave it out, or use avg_comparisons."

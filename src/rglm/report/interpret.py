@@ -12,7 +12,6 @@ import pandas as pd
 from rglm.arguments import public
 from rglm.design.plan import Column, Variable, contrasted
 from rglm.inference.covariance import Covariance
-from rglm.model.model import Model
 from rglm.model.result import Result, model_of
 from rglm.printing.layout import Cells
 from rglm.printing.tables import Printed
@@ -61,33 +60,34 @@ def interpret(
     """
     model, method = model_of(fit), quick_method(fit, vcov)
     check_label(model.design.terms, label)
-    names = Names(model.design, label)
     interval = "CI" if model.conventions.intervals == "wald" else f"{method.replace('wald', 'Wald')} CI"
-    scale = replace(scale_of(model, level, names), interval=interval, errors=Errors.of(vcov, model).phrase)
-    reader = _Reader(model, names, scale, Comparisons(model, names, scale.averaging, per))
-    table = coefficient_table(fit, level, vcov=vcov)[["estimate", "conf.low", "conf.high"]]
-    is_own = model.coefficients.is_estimable(np.eye(len(table)))
-    sentences = []
-    for place, (column, numbers) in enumerate(
-        zip(model.design.plan.columns, table.itertuples(False, None), strict=True)
-    ):
-        if not model.design.is_parametric[place]:
-            break
-        if model.coefficients.aliased[place]:
-            sentences.append(
-                f"{column.name} is aliased: earlier columns reproduce it, so it has no estimate of its own."
-            )
-        elif not math.isfinite(numbers[0]):
-            sentences.append(_diverging(column.name, numbers[0]))
-        elif not is_own[place]:
-            reason = "also carries the effect of an aliased column, which the data cannot tell apart from it"
-            sentences.append(reader.column_only(column, numbers, f"{column.name} {reason}"))
-        else:
-            sentences.append(reader.sentence(column, numbers))
-    reader.comparisons.refuse_unused_steps()
+    table = coefficient_table(fit, level, vcov=vcov)[["estimate", "conf.low", "conf.high"]].to_numpy().tolist()
+    coefficients, comparisons, sentences = model.coefficients, [], {}
+    is_own = coefficients.is_estimable(np.eye(len(table)))
+    for design, places, equation in model.sections:
+        names = Names(design, label)
+        scale = replace(
+            scale_of(model, level, names, equation), interval=interval, errors=Errors.of(vcov, model).phrase
+        )
+        comparisons.append(Comparisons(model, names, scale.averaging, per))
+        reader = _Reader(names, scale, comparisons[-1])
+        for place, column in zip(places.tolist(), design.plan.columns, strict=True):
+            if place < 0 or not model.is_parametric[place]:
+                continue
+            name, numbers = coefficients.names[place], tuple(table[place])
+            if coefficients.aliased[place]:
+                sentences[place] = f"{name} is aliased: earlier columns reproduce it, so it has no estimate of its own."
+            elif not math.isfinite(numbers[0]):
+                sentences[place] = _diverging(name, numbers[0])
+            elif not is_own[place]:
+                reason = "also carries the effect of an aliased column, which the data cannot tell apart from it"
+                sentences[place] = reader.column_only(column, numbers, f"{name} {reason}")
+            else:
+                sentences[place] = reader.sentence(column, numbers)
+    Comparisons.refuse_unused_steps(comparisons)
     caution = " The estimate is on a boundary, so that interval is not reliable." * model.on_boundary
     caution += " The data are nearly separated, so this may mean nothing." * model.coefficients.is_nearly_separated
-    return Sentences([sentence + caution for sentence in sentences], model.design.names[: len(sentences)], dtype=object)
+    return Sentences([each + caution for each in sentences.values()], coefficients.names[list(sentences)], dtype=object)
 
 
 def _diverging(name: str, estimate: float) -> str:
@@ -101,8 +101,8 @@ def _diverging(name: str, estimate: float) -> str:
 class _Reader:
     """A coefficient is a difference in each variable `changed`, `within` some levels, and at its partners' zeros."""
 
-    def __init__(self, model: Model, names: Names, scale: Scale, comparisons: Comparisons) -> None:
-        design = model.design
+    def __init__(self, names: Names, scale: Scale, comparisons: Comparisons) -> None:
+        design = names.design
         self.design, self.terms, self.names, self.scale = design, design.terms, names, scale
         self.comparisons, columns = comparisons, design.recipe.bindings.columns
         self.variables: dict[int, Variable] = {p: v for p, v in enumerate(design.variables) if v}

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rglm.families.links import LINKS, Link
+from rglm.families.vector.family import Equation
 from rglm.model.model import Model
 from rglm.printing.numbers import format_number, significant
 from rglm.report.naming import Names, without_recoding
@@ -99,7 +100,7 @@ def outcome_of(model: Model, names: Names | None = None) -> str:
     response, names = model.design.terms.response, names or Names(model.design)
     assert response
     if not model.family.is_proportion:
-        return names.words(response)
+        return names.words(without_recoding(response) if model.family.classes else response)
     is_labelled = names.words(response) != Names(model.design).words(response)
     if response.text.startswith("cbind(") and len(response.children) == 2:
         successes = names.words(response.children[0])
@@ -112,7 +113,25 @@ def outcome_of(model: Model, names: Names | None = None) -> str:
     return f"a success ({name})" if success == 1 and not model.is_binary else f"{name} = {success}"
 
 
-def scale_of(model: Model, coverage: float, names: Names | None = None) -> Scale:
+def _scale_of_equation(equation: Equation, outcome: str, coverage: float) -> Scale:
+    link, (before, after) = equation.link, equation.quantity
+    quantity = before.format("the odds" if link.name == "logit" else "the probability") + outcome + after
+    if link.name in ("logit", "log"):
+        effect, scale = ("odds ratio", "log-odds") if link.name == "logit" else ("rate ratio", "log")
+        return Scale(quantity, effect, True, coverage, f" on the {scale} scale")
+    if link.name == "identity":
+        return Scale(quantity, "difference", False, coverage)
+    return Scale(quantity, "difference", False, coverage, f" on the {link.name} scale", link)
+
+
+def scale_of(model: Model, coverage: float, names: Names | None = None, equation: Equation | None = None) -> Scale:
+    """Of one of several linear predictors, or else what they have in common."""
+    if model.equations:
+        outcome, equations = outcome_of(model, names), [equation or each.equation for each in model.sections]
+        first, *others = (_scale_of_equation(each, outcome, coverage) for each in equations if each)
+        if all(each.effect == first.effect for each in others):
+            return first
+        return replace(first, effect="ratio", is_ratio=all(each.is_ratio for each in others))
     family, link, outcome = model.family, model.family.link, outcome_of(model, names)
     mean = f"the probability of {outcome}" if family.is_proportion else f"the mean of {outcome}"
     if link is LINKS["logit"]:

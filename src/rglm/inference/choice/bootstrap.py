@@ -36,7 +36,7 @@ from rglm.inference.choice.resamples import (
     is_separated,
     warn_of_frequencies,
 )
-from rglm.inference.fields import coef
+from rglm.inference.fields import coef, estimates
 from rglm.inference.wald import positions_of
 from rglm.model.protocols import Refitting
 from rglm.model.result import Result, check_has_no_groups, fit_of, model_of
@@ -163,7 +163,11 @@ class _Statistic:
         if fit.coefficients.rank < self.rows.fit.coefficients.rank:  # the other coefficients then mean something else
             return nothing, LOST_LEVEL
         try:
-            values = fit.coefficients.values if self.f is coef else self._in_order(self.f(self.result_type(fit)))
+            values = (
+                fit.coefficients.values[: fit.coefficients.listed]
+                if self.f is coef
+                else self._in_order(self.f(self.result_type(fit)))
+            )
         except RglmError:
             values = nothing
         if len(values) != len(nothing):
@@ -212,7 +216,7 @@ def Boot(
     rows, generator = Resampler.of(fit_of(fit, "Boot", Refitting), "Boot"), generator_of(seed)
     if not callable(f):
         raise ArgumentError(f"f must be a function of a fit, such as coef, but it is {f!r}. Give R by name.")
-    if not len(original := _labelled(f(fit))):
+    if not len(original := _labelled(estimates(rows.fit) if f is coef else f(fit))):
         raise ArgumentError("f gives no value for the fit, so there is nothing to bootstrap.")
     statistic, places, units = _Statistic(rows, f, type(fit), original), np.arange(len(rows)), _units(rows, cluster)
     count = int(units.max()) + 1

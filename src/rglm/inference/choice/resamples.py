@@ -92,9 +92,9 @@ class Resampler:
 
 
 def warn_of_frequencies(fit: Refitting, what: str) -> None:
-    if (cases := cases_in(fit)) > fit.nobs:
+    if (cases := cases_in(fit)) > (rows := fit.observations.totals.rows):
         warn(
-            f"{what} takes each of the {fit.nobs:,} rows as one case, but their weights add up to {cases:,}. If those "
+            f"{what} takes each of the {rows:,} rows as one case, but their weights add up to {cases:,}. If those "
             "are frequencies, the result is wrong: expand the table, as in data.loc[data.index.repeat(data.n)], "
             "and fit that without weights."
         )

@@ -12,7 +12,7 @@ import numpy as np
 from rglm.arrays import Array
 from rglm.design.design import Design
 from rglm.design.variables import contrasted, suffixes_in_term
-from rglm.errors import DataError, NoValidMeansError, listing, quietly
+from rglm.errors import ArgumentError, DataError, NoValidMeansError, listing, quietly
 from rglm.inference.choice.candidates import Term, formula_of, terms_to_try
 from rglm.inference.choice.conditions import alphabetical
 from rglm.inference.updating import on_same_rows
@@ -74,6 +74,8 @@ class Submodels:
 
     @remembered
     def terms(self) -> list[Term]:
+        if len({(part.terms, part.intercept, part.offsets) for part in self.whole.design.terms.parts}) > 1:
+            raise ArgumentError("dredge tries each term in all parts of a formula at once. Fit one with no bar.")
         return terms_to_try(self.whole.design.terms)
 
     def fitted(self, terms: Sequence[Term]) -> Result:
@@ -98,7 +100,7 @@ class Submodels:
             fit, names = pool.fit.refit(pool.fit.observations.with_columns(columns)), pool.names[columns]
         if np.isnan(fit.log_likelihood):
             raise NoValidMeansError("With no coefficients, the means lie outside the family's range.")
-        return Component.of(fit, terms, names)
+        return Component.of(fit, terms, fit.names_of_coefficients(names))
 
     def _pool(self, terms: Sequence[Term]) -> _Pool:
         with quietly():

@@ -90,7 +90,7 @@ def _totals(population: Population, quantities: Sequence[Quantity], part: Memory
         return _Totals({}, {})
     scenarios, groups, weights = population.scenarios(rows), population.groups(rows), population.weights(part, rows)
     sizes = [each.count for each in scenarios.design.groupings if each.term.is_absorbed]
-    count, width = len(groups.keys), len(scenarios.design.names) + sum(sizes)
+    count, width = len(groups.keys), len(scenarios.model.coefficients.names) + sum(sizes)
     if count * len(quantities) * width > _MOST_ENTRIES:
         raise LimitError(
             f"{count:,} groups and {len(quantities):,} quantities are too many. Choose variables, or a coarser by."

@@ -12,9 +12,13 @@ import numpy as np
 import pandas as pd
 
 from rglm.arguments import public
+from rglm.arrays import Array
+from rglm.blocks.block import Block
+from rglm.blocks.layout import Layout
 from rglm.errors import ArgumentError, check_fraction
 from rglm.inference.covariance import Covariance, coefficients_with
 from rglm.inference.effects.grid import Grid, reference_grid
+from rglm.inference.effects.measures import bands, with_classes
 from rglm.inference.effects.separation import separation_note
 from rglm.inference.effects.settings import Column, as_column, check_used, given_columns, levels_of
 from rglm.inference.predict import limits_of_mean
@@ -46,7 +50,7 @@ class AllEffects(Printed, Mapping[str, pd.DataFrame]):
     def __post_init__(self) -> None:
         for term, values in self._values.items():
             self._tables[term] = self._table(values)
-            if self._model.coefficients.is_separated:
+            if self._model.coefficients.is_separated and not self._model.equations:
                 self._notes[term] = separation_note(self._model, self._grid(values), list(values), values)
 
     def __getitem__(self, term: str) -> pd.DataFrame:
@@ -62,16 +66,29 @@ class AllEffects(Printed, Mapping[str, pd.DataFrame]):
         return reference_grid(self._model, list(values), values, "outer", narrows=False)
 
     def _table(self, values: Mapping[str, Column], is_response: bool = True) -> pd.DataFrame:
-        grid, family = self._grid(values), self._model.family
-        combined = self._coefficients.combine(grid.functions)
+        grid = self._grid(values)
+        numbers = self._of_several(grid) if self._model.equations else self._of_one(grid, is_response)
+        own, labels = (
+            pd.DataFrame(numbers, columns=["fit", "se", "lower", "upper"]),
+            with_classes(self._model, grid.labels),
+        )
+        return pd.concat([labels.rename(columns=lambda name: name + "." * (name in own)), own], axis=1)
+
+    def _of_one(self, grid: Grid, is_response: bool) -> Array:
+        combined, family = self._coefficients.combine(grid.functions), self._model.family
         means, errors = combined.estimates + grid.offsets, combined.errors
         limits = list(wald_limits(means, errors, self._level, combined.df).T)
         if is_response:
             with np.errstate(all="ignore"):
                 errors, limits = errors * np.abs(family.link.mu_eta(means)), limits_of_mean(family, means, limits)
                 means = family.link.linkinv(means)
-        own = pd.DataFrame({"fit": means, "se": errors, "lower": limits[0], "upper": limits[1]})
-        return pd.concat([grid.labels.rename(columns=lambda name: name + "." * (name in own)), own], axis=1)
+        return np.column_stack([means, errors, *limits])
+
+    def _of_several(self, grid: Grid) -> Array:
+        layout, rows = self._model.design.layout, self._model.design.layout.stored_rows(grid.functions).T
+        plain = Layout(layout.width, np.arange(layout.width), (), layout.centres)
+        block = Block(plain, rows, rows[:0], rows[:0], 0 * grid.offsets, offset=grid.offsets)
+        return bands(self._model, self._coefficients, [block], self._level)
 
     def _parts(self) -> Sequence[str | Cells]:
         parts: list[str | Cells] = [f" model: {self._model.formula}"]

@@ -17,9 +17,12 @@ import numpy as np
 import pandas as pd
 
 from rglm.arrays import Array
+from rglm.blocks.block import Block
 from rglm.blocks.effects import needs_errors_of_effects
 from rglm.errors import ArgumentError
-from rglm.inference.effects.scenarios import Scenarios, summed
+from rglm.families.vector.family import Measure
+from rglm.inference.effects.measures import measured, sloped
+from rglm.inference.effects.scenarios import Blend, Scenarios, summed
 from rglm.inference.effects.settings import Column, column_of, crossed, in_terms, levels_of, mean_of, shown, with_labels
 from rglm.model.fit import Fit
 from rglm.model.model import Model
@@ -48,6 +51,23 @@ class _Mixture(NamedTuple):
     weights: Array
 
 
+class Outcome(NamedTuple):
+    """What to average in place of the model matrix, where that is not linear in it."""
+
+    measure: Measure
+    which: int
+    offset: float | None = None
+
+    def at(self, model: Model, block: Block, mean_offset: float, change: Blend | None) -> tuple[Array, Blend]:
+        """Its values or, given the slope of the model matrix, its slopes; and their gradients."""
+        own = (0 if block.offset is None else block.offset) + mean_offset if self.offset is None else self.offset
+        block = replace(block, offset=own + np.zeros(len(block)))
+        if change is None:
+            return measured(model.coefficients, self.measure, self.which, block)[:2]
+        slopes = sloped(model, self.measure, self.which, block, change)
+        return np.where(slopes.is_unbounded, np.nan, slopes.values), slopes.gradient
+
+
 def reference_grid(
     model: Model,
     names: Sequence[str],
@@ -55,10 +75,12 @@ def reference_grid(
     weighting: str = "equal",
     slope: str | None = None,
     narrows: bool = True,
+    outcome: Outcome | None = None,
 ) -> Grid:
     """A row for each combination of the `names`, of the model matrix or of its `slope` in a column.
 
-    If `at` `narrows`, rows at the levels that it leaves out do not count towards the weights.
+    If `at` `narrows`, rows at the levels that it leaves out do not count towards the weights. For an
+    `outcome`, the functions are its gradients in beta, and the offsets are its values.
     """
     if model.design.terms.absorbs and not slope:
         raise needs_errors_of_effects("A mean on a grid", "avg_predictions, avg_comparisons, emtrends or lincom")
@@ -68,7 +90,9 @@ def reference_grid(
         set(names_in(argument)) - set(in_terms(model))
     ):
         design = replace(design, recipe=replace(design.recipe, arguments={}))
-        constant = 0.0 if slope else model.predictors[OFFSET].mean  # R averages an offset that is no term
+        constant = (
+            0.0 if slope and not outcome else model.predictors[OFFSET].mean
+        )  # R averages an offset that is no term
     used = {name for node in design.recipe.predictors for name in names_in(node)}
     values = {
         name: at[name] if name in at else _default_values(model, name) for name in model.predictors if name in used
@@ -86,12 +110,14 @@ def reference_grid(
     def mean_row(mixture: _Mixture) -> Array:
         places = {name: place[mixture.cells] for name, place in own.items()} | mixture.places
         columns = {name: taken(column, places.get(name, 0 * mixture.cells)) for name, column in values.items()}
-        rows = Scenarios(model, design, design.plan.layout, columns, len(mixture.cells))
+        rows = Scenarios(model, design, design.layout if outcome else design.plan.layout, columns, len(mixture.cells))
         blend_of = rows.trend(slope) if slope else lambda span: [(rows.observed(span), np.ones(span.stop - span.start))]
-        sums = np.zeros((count, len(design.names) + 1))
+        sums = np.zeros((count, len(model.coefficients.names if outcome else design.names) + 1))
         for span in rows.spans:
             blend, cells, weights = blend_of(span), mixture.cells[span], mixture.weights[span]
             offsets = sum(multiplier * block.offset for block, multiplier in blend if block.offset is not None)
+            if outcome:
+                offsets, blend = outcome.at(model, rows.observed(span), constant, blend if slope else None)
             sums += np.column_stack(
                 [summed(blend, cells, count, weights), np.bincount(cells, weights * offsets, count)]
             )
@@ -99,10 +125,12 @@ def reference_grid(
             return sums / np.bincount(mixture.cells, mixture.weights, count)[:, None]
 
     means = first = mean_row(_Mixture(np.arange(count), {}, np.ones(count)))
-    for group in linked_columns(model, averaged) if weighting != "flat" else filter(None, [averaged]):
-        means = means + (mean_row(_mixture(frequencies, values, own, count, group, weighting)) - first)
+    groups = [averaged] * bool(averaged) if outcome or weighting == "flat" else linked_columns(model, averaged)
+    for number, group in enumerate(groups):
+        mixed = mean_row(_mixture(frequencies, values, own, count, group, weighting))
+        means = means + (mixed - first) if number else mixed
     labels = pd.DataFrame({name: shown(taken(values[name], own[name])) for name in names}, pd.RangeIndex(count))
-    return Grid(labels, means[:, :-1], means[:, -1] + constant, averaged)
+    return Grid(labels, means[:, :-1], means[:, -1] + (0 if outcome else constant), averaged)
 
 
 def _is_grouping(model: Model, name: str) -> bool:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -28,6 +27,7 @@ from rglm.inference.covariance import Covariance, coefficients_with
 from rglm.inference.effects.averaging import Estimates, averages, delta_errors, for_each_row
 from rglm.inference.effects.datagrid import PendingGrid
 from rglm.inference.effects.effects_table import EffectsTable
+from rglm.inference.effects.measures import for_each_outcome
 from rglm.inference.effects.population import Population
 from rglm.inference.effects.quantities import COMPARISONS, Effect
 from rglm.inference.effects.questions import SLOPES, comparison_effects, prediction_effects, slope_effects
@@ -117,7 +117,7 @@ class _Request:
         return self.wts
 
     def on_average(self, effects: Sequence[Effect]) -> pd.DataFrame:
-        source, population = self._opened()
+        (source, population), effects = self._opened(), for_each_outcome(self.model, effects, self.type)
         if population.is_new and (lost := source.fold(lambda part: len(part.data) - len(part.rows), int.__add__)):
             warn(f"The average leaves out {lost} new rows that are not complete.", DataWarning)
         # As in R, by may name what the effects are told apart by already. The user's own `term` is another matter.
@@ -130,6 +130,7 @@ class _Request:
     def by_row(self, effects: Sequence[Effect]) -> pd.DataFrame:
         refuse_idle("unless there is an average. Give by=, or use the avg_ function", wts=self.wts is not None)
         source, population = replace(self, wts=False)._opened()
+        effects = for_each_outcome(self.model, effects, self.type)
         names = None if population.is_new else [name for name in self.model.predictors if name != OFFSET]
         coefficients, request = (
             coefficients_with(self.fit, self.vcov),
@@ -215,7 +216,7 @@ def _warn_of_gaps(found: Estimates) -> None:
 def _comparisons(request: _Request, variables: Variables, comparison: str, of_means: bool) -> pd.DataFrame:
     name = choose("comparison", comparison, [*COMPARISONS, *(f"{name}avg" for name in COMPARISONS)])
     kind, of_means = name.removesuffix("avg"), of_means or name.endswith("avg")
-    if kind == "lnor" and not (request.model.family.is_proportion and request.is_response):
+    if kind == "lnor" and not (request.type == "probs" or (request.model.family.is_proportion and request.is_response)):
         raise ArgumentError("Odds need probabilities: a binomial fit, and type='response'. Use another comparison.")
     effects = comparison_effects(request.model, variables, request.is_response, kind, of_means)
     return request.on_average(effects) if of_means else request.by_row(effects)
@@ -267,7 +268,7 @@ def avg_comparisons(
         >>> avg_comparisons(fit, variables="smoke")["estimate"].round(3).tolist()
         [0.212]
     """
-    request = _Request(fit, newdata, by, wts, _on_one_scale(type), vcov, conf_level, df, transform, re_form=re_form)
+    request = _Request(fit, newdata, by, wts, _scale(fit, type), vcov, conf_level, df, transform, re_form=re_form)
     return _comparisons(request, variables, comparison, True)
 
 
@@ -299,7 +300,7 @@ def comparisons(
         >>> comparisons(fit, datagrid(race=[1, 2]), "smoke")["estimate"].round(3).tolist()
         [0.178, 0.259]
     """
-    request = _Request(fit, newdata, by, wts, _on_one_scale(type), vcov, conf_level, df, transform, re_form=re_form)
+    request = _Request(fit, newdata, by, wts, _scale(fit, type), vcov, conf_level, df, transform, re_form=re_form)
     return _comparisons(request, variables, comparison, bool(by))
 
 
@@ -333,7 +334,7 @@ def avg_slopes(
         >>> avg_slopes(fit, variables="lwt")["estimate"].round(4).tolist()
         [-0.0026]
     """
-    request = _Request(fit, newdata, by, wts, _on_one_scale(type), vcov, conf_level, df, re_form=re_form)
+    request = _Request(fit, newdata, by, wts, _scale(fit, type), vcov, conf_level, df, re_form=re_form)
     return request.on_average(
         slope_effects(request.model, variables, request.is_response, choose("slope", slope, SLOPES))
     )
@@ -366,7 +367,7 @@ def slopes(
         >>> slopes(fit, "mean", "lwt")["estimate"].round(4).tolist()
         [-0.0016]
     """
-    request = _Request(fit, newdata, by, wts, _on_one_scale(type), vcov, conf_level, df, re_form=re_form)
+    request = _Request(fit, newdata, by, wts, _scale(fit, type), vcov, conf_level, df, re_form=re_form)
     effects = slope_effects(request.model, variables, request.is_response, choose("slope", slope, SLOPES))
     return request.on_average(effects) if by else request.by_row(effects)
 
@@ -400,7 +401,7 @@ def avg_predictions(
         >>> avg_predictions(fit, variables="smoke")["estimate"].round(3).tolist()
         [0.233, 0.445]
     """
-    request = _Request(fit, newdata, by, wts, _on_one_scale(type), vcov, conf_level, df, transform, re_form=re_form)
+    request = _Request(fit, newdata, by, wts, _scale(fit, type), vcov, conf_level, df, transform, re_form=re_form)
     effects = prediction_effects(request.model, variables, request.is_response)
     if by is not None:
         kept = [] if isinstance(by, bool) else names_given(by, "by")
@@ -440,13 +441,15 @@ def predictions(
     if by:
         shared = {"wts": wts, "vcov": vcov, "conf_level": conf_level, "transform": transform, "df": df}
         return avg_predictions(fit, newdata, variables, type=type or "response", by=by, **shared)
-    type = type or ("response" if model_of(fit).family.link.name == "identity" else "invlink(link)")
+    type = type or (
+        "response" if model_of(fit).measures or model_of(fit).family.link.name == "identity" else "invlink(link)"
+    )
     request = _Request(
         fit,
         newdata,
         by,
         wts,
-        choose("type", type, ("response", "link", "invlink(link)")),
+        _scale(fit, type, "invlink(link)"),
         vcov,
         conf_level,
         df,
@@ -455,4 +458,7 @@ def predictions(
     return request.by_row(prediction_effects(request.model, variables, request.is_response))
 
 
-_on_one_scale = partial(choose, "type", choices=("response", "link"))
+def _scale(fit: Result, type: str, *others: str) -> str:
+    if measures := list(model_of(fit).measures):
+        return choose("type", measures[0] if type == "response" else type, measures)
+    return choose("type", type, ("response", "link", *others))

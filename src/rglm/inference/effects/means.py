@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from rglm.arguments import public
+from rglm.arguments import public, refuse_idle
 from rglm.errors import ArgumentError, check_fraction, check_number, choose
 from rglm.inference.covariance import Covariance, coefficients_with
 from rglm.inference.effects.estimates import KEEP, TYPES, EmmGrid
 from rglm.inference.effects.grid import WEIGHTS, reference_grid
+from rglm.inference.effects.outcome_means import kind_of_means, means_of_outcomes, outcome_factor
 from rglm.inference.effects.separation import separation_note
 from rglm.inference.effects.settings import check_used, column_of, given_columns, names_given
 from rglm.inference.effects.transforms import transform_of
@@ -24,6 +26,9 @@ from rglm.printing.tables import Printed
 from rglm.rlang.parser import parse_expression
 from rglm.rlang.syntax import Call, Literal, names_in
 
+_NAMES = {"probs": "prob", "cum.prob": "cumprob", "exc.prob": "exc.prob", "mean.class": "mean.class"}
+_CENTRED_LOGS = "Results are given on the clr (not the response) scale."
+_AT_LIMITS = "Some coefficients are infinite, so a mean at the end of its range has no true interval."
 _MISLEADING = "NOTE: Results may be misleading due to involvement in interactions"
 
 
@@ -62,6 +67,7 @@ def emmeans(
     *,
     at: Mapping[str, Any] | None = None,
     type: str = "link",
+    mode: str | None = None,
     weights: str = "equal",
     offset: float | None = None,
     level: float = 0.95,
@@ -79,6 +85,8 @@ def emmeans(
         by: Columns within which contrasts are made, like those after the bar.
         at: The values to use for some columns.
         type: `"link"`, or `"response"` to undo the link, and any log or square root of the response.
+        mode: For `multinom`, `"prob"` or `"latent"`. For `polr`, `"latent"`, `"prob"`, `"cum.prob"`, `"exc.prob"`,
+            `"linear.predictor"` or `"mean.class"`. For counts, `"response"`, `"count"`, `"zero"` or `"prob0"`.
         weights: For the levels that are averaged over: `"equal"`, `"proportional"`, `"outer"`, `"cells"` or `"flat"`.
         offset: To use in place of the model's. 0 gives rates for one unit of exposure.
         level: The intervals' coverage.
@@ -93,11 +101,18 @@ def emmeans(
         >>> summary(emmeans(fit, "race", type="response"))["prob"].round(3).tolist()
         [0.214, 0.497, 0.418]
     """
-    method, grid = _grid(fit, specs, by, at, weights, level, df, vcov)
+    kind, is_back = kind_of_means(model_of(fit), mode), choose("type", type, TYPES) == "response"
+    refuse_idle(
+        f"on mode='{kind}'. Choose another mode", type=is_back and kind in ("latent", "link", "linear.predictor")
+    )
     if offset is not None:
         check_number("offset", offset, -1e300, 1e300)
+    method, grid = _grid(fit, specs, by, at, weights, level, df, vcov, None, kind, offset)
+    if kind:
+        return _with_contrasts(grid, method, adjust, "emmeans")
+    if offset is not None:
         grid = replace(grid, _constants=np.full(len(grid._labels), float(offset)))
-    grid = replace(grid, _transform=transform_of(model_of(fit)), _type=choose("type", type, TYPES))
+    grid = replace(grid, _transform=transform_of(model_of(fit)), _type=type)
     return _with_contrasts(grid, method, adjust, "emmeans")
 
 
@@ -109,6 +124,7 @@ def emtrends(
     by: str | Sequence[str] | None = None,
     *,
     at: Mapping[str, Any] | None = None,
+    mode: str | None = None,
     weights: str = "equal",
     level: float = 0.95,
     adjust: str | None = None,
@@ -131,29 +147,44 @@ def emtrends(
     if not isinstance(var, str):
         raise ArgumentError("emtrends needs var, the name of the numeric column whose slope is wanted.")
     check_used(model_of(fit), [column_of(model_of(fit), var)])
-    method, grid = _grid(fit, specs, by, at, weights, level, df, vcov, var)
+    method, grid = _grid(fit, specs, by, at, weights, level, df, vcov, var, kind_of_means(model_of(fit), mode))
     return _with_contrasts(replace(grid, _name=f"{var}.trend"), method, adjust, "emtrends")
 
 
 def _grid(
-    fit: Result, specs: Any, by: Any, at: Any, weights: str, level: float, df: Any, vcov: Covariance, slope: Any = None
+    fit: Result,
+    specs: Any,
+    by: Any,
+    at: Any,
+    weights: str,
+    level: float,
+    df: Any,
+    vcov: Covariance,
+    slope: Any = None,
+    kind: str = "",
+    offset: float | None = None,
 ) -> tuple[str, EmmGrid]:
+    """A model with several linear predictors has the `kind` of measure to average."""
     model, (method, names, within) = model_of(fit), _read_specs(model_of(fit), specs)
-    within = list(dict.fromkeys([*within, *names_given(by, "by")]))
+    within, factor = list(dict.fromkeys([*within, *names_given(by, "by")])), outcome_factor(model, kind)
+    within += [factor] if factor and factor not in (*names, *within) else []
     names = [name for name in names if name not in within]
-    check_used(model, [*names, *within])
+    check_used(model, varied := [name for name in (*names, *within) if name != factor])
     check_fraction("level", level)
     if df is not None:
         check_number("df", df, least=1e-9)
-    given = given_columns(model, at)
-    grid = reference_grid(model, [*names, *within], given, choose("weights", weights, WEIGHTS), slope)
+    given, coefficients = given_columns(model, at), coefficients_with(fit, vcov)
+    grid_of = partial(reference_grid, model, varied, given, choose("weights", weights, WEIGHTS), slope)
+    if kind:
+        grid, coefficients = means_of_outcomes(model, coefficients, kind, offset, grid_of, [*names, *within])
+    else:
+        grid = grid_of()
     labels = (
         grid.labels if names else pd.concat([pd.DataFrame({"1": "overall"}, grid.labels.index), grid.labels], axis=1)
     )
     terms = model.design.terms
     columns = [{name for place in term for name in names_in(terms.variables[place])} for term in terms.terms]
     is_misleading = any(each & set(names) and each & set(grid.averaged) for each in columns)
-    coefficients = coefficients_with(fit, vcov)
     return method, EmmGrid(
         labels,
         grid.functions,
@@ -161,13 +192,15 @@ def _grid(
         coefficients
         if coefficients.has_own_df and df is None
         else coefficients.with_df(model.df_of_means if df is None else df),
-        "emmean",
+        _NAMES.get(kind, "emmean"),
         tuple(within),
         _level=level,
         _heading=_MISLEADING * is_misleading,
         _notes=(f"Results are averaged over the levels of: {', '.join(grid.averaged)}",) * bool(grid.averaged)
-        + ("Degrees-of-freedom method: satterthwaite",) * (coefficients.has_own_df and df is None),
-        _separation=separation_note(model, grid, [*names, *within], given),
+        + ("Degrees-of-freedom method: satterthwaite",) * (coefficients.has_own_df and df is None)
+        + (_CENTRED_LOGS,) * (kind == "latent" and model.family.classes == "nominal")
+        + (_AT_LIMITS,) * (bool(kind) and model.coefficients.is_separated),
+        _separation="" if kind else separation_note(model, grid, varied, given),
     )
 
 

@@ -13,6 +13,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from rglm.arrays import Array
+from rglm.blocks.block import Block
 from rglm.families.links import Link
 from rglm.inference.effects.scenarios import Blend, Scenarios
 from rglm.inference.effects.settings import Column
@@ -42,10 +43,12 @@ class Prediction:
     values: Mapping[str, Column] = field(default_factory=dict)
     shifts: Mapping[str, float] = field(default_factory=dict)
 
-    def of(self, rows: Scenarios) -> Callable[[slice], Values]:
-        coefficients, family = rows.model.coefficients, rows.model.family
+    def blocks(self, rows: Scenarios) -> Callable[[slice], Block]:
         moved = {name: numbers(rows.columns[name]) + shift for name, shift in self.shifts.items() if shift}
-        block_of = rows.changed({**self.values, **moved})
+        return rows.changed({**self.values, **moved})
+
+    def of(self, rows: Scenarios) -> Callable[[slice], Values]:
+        coefficients, family, block_of = rows.model.coefficients, rows.model.family, self.blocks(rows)
 
         def of_span(span: slice) -> Values:
             eta = coefficients.eta(block := block_of(span))

@@ -79,7 +79,7 @@ class Scenarios:
         values, steps = self._with_steps(name)
         above, below = (self.changed({name: values + side * steps}) for side in (1, -1))
         # A generic direction sees a step in any column, whatever its coefficient.
-        errors = np.nan_to_num(self.model.coefficients.each.errors, nan=0, posinf=0)
+        errors = np.nan_to_num(self.model.errors_by_column, nan=0, posinf=0)
         probe = np.random.default_rng(0).uniform(1, 2, len(errors)) * np.where(errors > 0, errors, _FAINT)
 
         def of_span(span: slice) -> Blend:

@@ -192,7 +192,7 @@ class Column:
 
     def shown(self, labels: Mapping[str, str]) -> dict[int, str]:
         """The label of each of its coefficients that is in the table, by place."""
-        shown = {place: labels[name] for place, name in enumerate(self.model.design.names) if name in labels}
+        shown = {place: labels[name] for place, name in enumerate(self.model.coefficients.names) if name in labels}
         if (twice := pd.Index(shown.values())).has_duplicates:
             raise ArgumentError(
                 f"Two coefficients of model {self.heading} would both be called {listing(twice[twice.duplicated()])}. "
@@ -213,7 +213,8 @@ class Column:
         """Those that this model has."""
         model, glance = self.model, overview(self.model)
         values = {"Num.Obs.": model.nobs} | {name: glance.get(key, math.nan) for name, key in _FROM_GLANCE.items()}
-        if "F" in wanted and not (model.conventions.tests_by_profile or model.design.groupings or model.design.smooths):
+        is_plain = not (model.design.groupings or model.design.smooths or model.equations)
+        if "F" in wanted and is_plain and not model.conventions.tests_by_profile:
             values["F"] = self._wald_f()
         if "RMSE" in wanted and isinstance(model, Residuals):
             squares = model.sum(lambda rows: np.sum(rows.response_residual[rows.block.prior_weights > 0] ** 2))
@@ -290,8 +291,11 @@ def _default_labels(model: Model) -> list[tuple[str, str]]:
         assert variable
         return variable.label + suffixes_in_term(variable, by_contrasts)[which]
 
-    columns = itertools.compress(design.plan.columns, design.is_parametric)
-    return [(c.name, TIMES.join(starmap(part, c.parts)) if c.parts[1:] else c.name) for c in columns]
+    labels = np.array(
+        [TIMES.join(starmap(part, c.parts)) if c.parts[1:] else c.name for c in design.plan.columns], object
+    )
+    pairs = zip(model.coefficients.names, model.names_of_coefficients(labels), strict=True)
+    return list(itertools.compress(pairs, model.is_parametric))
 
 
 def _known(argument: str, given: Any, names: Mapping[str, str]) -> dict[str, str]:

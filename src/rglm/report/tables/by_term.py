@@ -213,7 +213,7 @@ class Look:
     def panel(self, fit: Result, terms: Sequence[int]) -> Panel:
         model, method = model_of(fit), interval_method(fit, self.vcov, self.conf_method)
         names = Names(model.design, self.label)
-        lines = lines_of(names, terms)
+        lines = lines_of(model, self.label, terms)
         table = estimates_by_line(fit, lines, self.conf_level, self.exponentiate, method, self.vcov)
         intervals, shown = interval_name(fit, method), coefficient_names(lines)
         caveats: list[str] = []
@@ -230,7 +230,7 @@ class Look:
         methods = f"{capitalised(intervals)} intervals and {tests}{f', with {errors}' * bool(errors)}."
         short = _ABBREVIATIONS.get(scale_of(model, self.conf_level).effect)
         heading = (short or "exp(Beta)") if self.exponentiate else f"log({short})" if short else "Beta"
-        plain = lines_of(Names(model.design), terms)
+        plain = lines_of(model, None, terms)
         described = {
             "variable": ["(Intercept)" if line.term == INTERCEPT else names.terms.labels[line.term] for line in lines],
             "label": [line.label for line in lines],

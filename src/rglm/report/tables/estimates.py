@@ -40,7 +40,7 @@ def estimates_of(
     fit: Result, columns: Sequence[int], level: float | None, exponentiate: bool, method: str, vcov: Covariance
 ) -> pd.DataFrame:
     """broom's table for some coefficients, indexed by their places. The others are not profiled, which takes time."""
-    if level is None or method == "wald" or not model_of(fit).design.names.is_unique:
+    if level is None or method == "wald" or not model_of(fit).coefficients.names.is_unique:
         return coefficient_table(fit, level, exponentiate, method, vcov).loc[list(columns)]
     table = coefficient_table(fit, None, exponentiate, method, vcov).loc[list(columns)]
     limits = profile_table(fit, table.term.tolist(), level).to_numpy()

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from rglm.design.variables import suffixes_in_term
+from rglm.model.model import Model
 from rglm.report.naming import TIMES, Names, trend
 
 INTERCEPT = -1
@@ -35,8 +36,21 @@ class Line(NamedTuple):
         return self.is_level and self.column is None
 
 
-def lines_of(names: Names, terms: Iterable[int]) -> list[Line]:
-    return [line for term in terms for line in _lines_of_term(names, term)]
+def lines_of(model: Model, label: Mapping[str, str] | None, terms: Sequence[int]) -> list[Line]:
+    """For each linear predictor in turn. Any constants, such as thresholds, come last and go with the intercept."""
+    lines, whole = [], model.design.terms.terms
+    for design, places, equation in model.sections:
+        names, title = Names(design, label), equation.title if equation else ""
+        numbers = {whole.index(term): number for number, term in enumerate(design.terms.terms)}
+        numbers |= {INTERCEPT: INTERCEPT} if design.terms.intercept and places[0] >= 0 else {}
+        for term in (term for term in terms if term in numbers):
+            for line in _lines_of_term(names, numbers[term]):
+                line = line._replace(term=term, column=None if line.column is None else int(places[line.column]))
+                heading = line.label if line.is_level else f"{title}: {line.label}"
+                lines.append(line._replace(label=heading, term_key=(title, line.term_key)) if title else line)
+    for place in np.flatnonzero(model.assign < INTERCEPT).tolist() if INTERCEPT in terms else ():
+        lines.append(Line(INTERCEPT, name := model.coefficients.names[place], name, column=place))
+    return lines
 
 
 def coefficient_names(lines: Sequence[Line]) -> dict[int, str]:

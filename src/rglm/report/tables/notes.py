@@ -94,7 +94,7 @@ def note_on_levels(model: Model, shown: Mapping[int, str]) -> list[str]:
             (v := design.variables[place]) and v.contrast and not by_contrasts for place, _, by_contrasts in parts
         )
 
-    if design.terms.intercept or design.terms.absorbs or not scale.is_ratio:
+    if design.terms.intercept or design.terms.absorbs or model.equations or not scale.is_ratio:
         return []
     levels = listing((name for column, name in shown.items() if is_level(column)), quote=False)
     return [
