@@ -35,6 +35,12 @@ def needed(name, fit, frame):
         return {"formula": "count ~ x + (1 | f)", "data": frame} | ({"family": poisson} if name == "glmer" else {})
     if name in ("glmnet", "cv_glmnet"):
         return {"formula": "count ~ x + z", "data": frame, "nlambda": 5}
+    if name in ("multinom", "polr", "zeroinfl", "hurdle"):
+        return {"formula": "pmin(count, 4) ~ x", "data": frame}
+    if name in ("vuong", "rootogram", "brant"):
+        counts = glm("count ~ x", poisson, frame)
+        others = {"vuong": {"other": counts.update(". ~ z")}, "brant": {"fit": rglm.polr("k ~ x", frame)}}
+        return {"fit": counts} | others.get(name, {})
     if name in ("feols", "fepois", "feglm"):
         return {"formula": "count ~ x | f", "data": frame}
     if not hasattr(fit, name) and hasattr(rglm.Mixed, name):

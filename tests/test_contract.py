@@ -100,6 +100,23 @@ REFUSED |= {
     kind: REFUSED.get(kind, set()) | {"dispersiontest"}
     for kind in KINDS.keys() - {"offset", "quasi", "poisson_limit", "boundary"}
 }
+COUNTS = {"offset", "negative_binomial", "poisson_limit", "boundary", "glmer_nb", "fepois_separated"}
+REFUSED |= {kind: REFUSED.get(kind, set()) | {"rootogram"} for kind in KINDS.keys() - COUNTS}
+JOINT = {
+    "multinom": lambda d: rglm.multinom("f ~ x + g", d, weights="k - 1"),
+    "multinom_separated": lambda d: rglm.multinom("ifelse(g == 'c', 1, k) ~ x + g", d),
+    "polr": lambda d: rglm.polr("k ~ x + g", d.assign(x=d.x.where(d.index % 9 > 0)), na_action="exclude"),
+    "zeroinfl": lambda d: rglm.zeroinfl("I(count * y) ~ x + g", d, dist="negbin"),
+    "hurdle": lambda d: rglm.hurdle("I(count * y) ~ x + g | x + offset(log(k))", d),
+}
+BY_ONE_MEAN = (
+    BINARY_ONLY | BY_ROWS - {"Boot", "pseudo_r2"} | {"augment", "dffits", "hatvalues", "cooks_distance", "plot"}
+)
+BY_ONE_MEAN |= {"rstandard", "rstudent", "dispersiontest", "dose_p", "vcovHC", "lift", "plot_lift", "calibration"}
+BY_ONE_MEAN |= {"plot_calibration"}
+OF_CLASSES, BY_NAME = BY_SIMULATION - {"simulate"} | {"rootogram"}, {"lincom", "deltaMethod", "vif"}
+REFUSED |= dict.fromkeys(JOINT, BY_ONE_MEAN | OF_CLASSES | BY_NAME) | {"polr": BY_ONE_MEAN | OF_CLASSES | {"step"}}
+REFUSED |= {"zeroinfl": BY_ONE_MEAN | BY_NAME, "hurdle": BY_ONE_MEAN | BY_NAME | {"dredge"}}
 WITHOUT_ROWS = {"summary", "coef", "coefficients", "vcov", "confint_default", "coeftest", "nobs", "sigma", "logLik"}
 WITHOUT_ROWS |= {
     "AIC",
@@ -130,9 +147,9 @@ def quiet():
     plt.close("all")
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", KINDS | JOINT)
 def test_every_function_answers_or_refuses(kind, frame):
-    fit, refused = KINDS[kind](frame), set()
+    fit, refused = (KINDS | JOINT)[kind](frame), set()
     for name in FUNCTIONS:
         assert getattr(rglm.GLM, name) is getattr(rglm, name)
         try:
@@ -196,9 +213,9 @@ def test_readers_agree_with_each_other(kind, frame):
         assert np.nan_to_num(fit.logLik(at=estimates)) == pytest.approx(np.nan_to_num(fit.logLik()))
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", KINDS | JOINT)
 def test_pickle_holds_only_what_the_model_used(kind, frame):
-    fit = KINDS[kind](frame.assign(private="a secret"))
+    fit = (KINDS | JOINT)[kind](frame.assign(private="a secret"))
     text, stored = str(fit.summary()), pickle.dumps(fit)
     assert b"secret" not in stored
     assert b"private" not in stored

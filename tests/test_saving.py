@@ -38,14 +38,14 @@ def rewritten(file, change):
 @pytest.mark.parametrize("name", ANSWERS)
 def test_files_of_every_release_open(name, births):
     model, wanted = load_model(SAVED / name), ANSWERS[name]
-    assert_allclose(model.predict(births[::40], "response"), wanted["fit"], rtol=1e-12)
+    assert_allclose(model.predict(births[::40], wanted.get("type", "response")), wanted["fit"], rtol=1e-12)
     if "deviances" in wanted:  # a penalised path has no errors
         assert_allclose(model.deviance(), wanted["deviances"], rtol=1e-12)
         return
     if "se_fit" in wanted:
         errors = model.predict(births[::40], "response", se_fit=True).se_fit
         assert_allclose(errors, np.array(wanted["se_fit"], float), rtol=1e-10)
-    else:  # with absorbed effects, only the coefficients have errors
+    else:  # predict gives no errors
         assert_allclose(np.diag(model.vcov()), wanted["variances"], rtol=1e-10)
     likelihood = model.AIC() if name.startswith("svyglm") else model.logLik()
     assert_allclose([likelihood, model.deviance], np.array(wanted["totals"], float), rtol=1e-12)

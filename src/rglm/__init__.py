@@ -32,6 +32,7 @@ from rglm.families.catalogue import (
 )
 from rglm.families.family import Family
 from rglm.families.links import Link, power
+from rglm.families.vector.family import VectorFamily
 from rglm.helpers.distributions import pchisq, pf, plogis, pnorm, pt, qchisq, qlogis, qnorm, qt
 from rglm.helpers.factors import cut, factor, levels, relevel
 from rglm.helpers.frames import cbind, expand_grid
@@ -84,6 +85,7 @@ from rglm.inference.simulated_residuals import simulateResiduals
 from rglm.inference.single_terms import drop1
 from rglm.inference.two_by_two import odds_ratio
 from rglm.inference.updating import update
+from rglm.inference.vuong import vuong
 from rglm.inference.wald import coeftest, confint_default
 from rglm.models.absorbed.covariance import ssc
 from rglm.models.absorbed.fitting import feglm, feols, fepois
@@ -96,6 +98,12 @@ from rglm.models.glm.negative_binomial import glm_nb
 from rglm.models.glm.result import GLM
 from rglm.models.glmnet.fitting import cv_glmnet, glmnet
 from rglm.models.glmnet.result import CvGlmnet, Glmnet
+from rglm.models.joint.brant import brant
+from rglm.models.joint.counts import ZeroHeavy
+from rglm.models.joint.multinom import Multinom, multinom
+from rglm.models.joint.polr import Polr, polr
+from rglm.models.joint.vglm import vglm
+from rglm.models.joint.zeros import hurdle, zeroinfl
 from rglm.models.lm.aov import AOV, aov
 from rglm.models.lm.fitting import LM, lm
 from rglm.models.lm.tukey import TukeyHSD
@@ -113,6 +121,7 @@ from rglm.plots.diagnostics import plot
 from rglm.plots.forest import plot_coefficients
 from rglm.plots.performance import plot_calibration, plot_roc
 from rglm.plots.performance import plot_lift
+from rglm.plots.rootogram import rootogram
 from rglm.plots.simulated import plotQQunif, plotResiduals
 from rglm.report.augment import augment
 from rglm.report.broom import glance, tidy
@@ -164,12 +173,16 @@ __all__ = [
     "Link",
     "MissingExtraError",
     "Mixed",
+    "Multinom",
+    "Polr",
     "RegressionTable",
     "RglmError",
     "RglmWarning",
     "SeparationWarning",
     "TukeyHSD",
     "VarCorr",
+    "VectorFamily",
+    "ZeroHeavy",
     "add1",
     "allEffects",
     "anova",
@@ -180,6 +193,7 @@ __all__ = [
     "avg_predictions",
     "avg_slopes",
     "binomial",
+    "brant",
     "calibration",
     "cbind",
     "ci_auc",
@@ -234,6 +248,7 @@ __all__ = [
     "goodness_of_fit",
     "hatvalues",
     "hoslem_test",
+    "hurdle",
     "icc",
     "influence_measures",
     "information",
@@ -254,6 +269,7 @@ __all__ = [
     "model_frame",
     "model_matrix",
     "modelsummary",
+    "multinom",
     "nb",
     "negative_binomial",
     "nobs",
@@ -273,6 +289,7 @@ __all__ = [
     "plot_roc",
     "pnorm",
     "poisson",
+    "polr",
     "power",
     "predict",
     "predict_glm",
@@ -297,6 +314,7 @@ __all__ = [
     "residuals",
     "roc",
     "roc_test",
+    "rootogram",
     "rstandard",
     "rstudent",
     "save_model",
@@ -322,7 +340,10 @@ __all__ = [
     "vcov",
     "vcovCL",
     "vcovHC",
+    "vglm",
     "vif",
+    "vuong",
     "wald_test",
     "weights",
+    "zeroinfl",
 ]

@@ -7,11 +7,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
+import numpy as np
+
 from rglm.arguments import public
 from rglm.design.record import from_record, to_record
 from rglm.errors import ArgumentError, DataError, RglmError
 from rglm.families.records import family_from_record, family_to_record
-from rglm.model.coefficients import Coefficients
 from rglm.model.model import Model
 from rglm.model.predictors import Predictor
 from rglm.model.result import Result, model_of
@@ -29,6 +30,10 @@ from rglm.models.glm.negative_binomial import NegativeBinomialModel, glm_nb
 from rglm.models.glm.result import GLM
 from rglm.models.glmnet.result import Penalised
 from rglm.models.glmnet.storing import PATH_KINDS, path_from_record, path_to_record
+from rglm.models.joint.counts import HurdleModel, InflatedModel, ZeroHeavy
+from rglm.models.joint.multinom import Multinom, MultinomialModel, multinom
+from rglm.models.joint.polr import OrdinalModel, Polr, polr
+from rglm.models.joint.zeros import hurdle, zeroinfl
 from rglm.models.lm.aov import AOV, VarianceModel, aov
 from rglm.models.lm.fitting import LM, lm
 from rglm.models.lm.model import LinearModel
@@ -54,6 +59,10 @@ KINDS = {
     "aov": Kind(VarianceModel, AOV, aov),
     "svyglm": Kind(SurveyModel, GLM, svyglm),
     "gam": Kind(AdditiveModel, GAM, gam),
+    "multinom": Kind(MultinomialModel, Multinom, multinom),
+    "polr": Kind(OrdinalModel, Polr, polr),
+    "zeroinfl": Kind(InflatedModel, ZeroHeavy, zeroinfl),
+    "hurdle": Kind(HurdleModel, ZeroHeavy, hurdle),
     "lmer": Kind(LinearMixedModel, Mixed, lmer),
     "glmer": Kind(GeneralisedMixedModel, Mixed, glmer),
     "glmer_nb": Kind(NegativeBinomialMixedModel, Mixed, glmer_nb),
@@ -61,22 +70,8 @@ KINDS = {
     "fepois": Kind(AbsorbedPoissonModel, Absorbed, fepois),
     "feglm": Kind(AbsorbedGlmModel, Absorbed, feglm),
 }
-_OPTIONS = (
-    "control",
-    "method",
-    "subset",
-    "REML",
-    "nAGQ",
-    "select",
-    "scale",
-    "gamma",
-    "knots",
-    "sp",
-    "family",
-    "vcov",
-    "ssc",
-    "fixef_rm",
-)
+_OPTIONS = {"control", "method", "subset", "REML", "nAGQ", "select", "scale", "gamma", "knots", "sp", "family"}
+_OPTIONS |= {"vcov", "ssc", "fixef_rm", "dist", "zero_dist", "link"}
 
 
 @public
@@ -149,13 +144,13 @@ def _restored(record: dict[str, Any]) -> Fitted:
     model = kind.model(
         design=design,
         family=family_from_record(record["family"]),
-        coefficients=Coefficients.from_record(record["coefficients"], design.names, design.layout),
         fitter=kind.fitter,
         options={name: value for name, value in record["options"].items() if name in _OPTIONS},
         **statistics,
     )
+    model.coefficients = model.coefficients_from(record["coefficients"])
     # A misshapen statistic must show now, and not at some later use.
-    model.coefficients.eta_at(model.column_means)
+    np.reshape(model.column_means, len(design.names))
     result = kind.result(model)
     str(result.summary()), result.glance()
     return result

@@ -45,7 +45,7 @@ from rglm.inference.choice import bootstrap, dredge
 from rglm.inference.effects import delta, displays, marginal, means
 from rglm.model.fit import Fit
 from rglm.model.result import Result, S_co, fit_of
-from rglm.plots import curves, diagnostics, forest, performance
+from rglm.plots import curves, diagnostics, forest, performance, rootogram
 from rglm.printing.layout import Cells
 from rglm.printing.markup import html_report
 from rglm.printing.tables import Printed
@@ -265,6 +265,7 @@ class Fitted(Printed, MakeTables, Result[S_co]):
     interpret = interpret.interpret
     lift = lift.lift
     predict = predict.predict
+    rootogram = rootogram.rootogram
     summary = summary.summary
 
 

@@ -1,0 +1,1 @@
+"""Models with several linear predictors: `multinom`, `polr`, `zeroinfl`, `hurdle`, and the user's own by `vglm`."""
