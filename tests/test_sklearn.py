@@ -39,9 +39,16 @@ def test_the_response_does_not_leak_in_through_the_dot(frame):
     assert_allclose(model.fit_.coef(), rglm.glm("size ~ x", data=frame, weights="k").coef())
 
 
-def test_three_classes_are_refused(frame):
-    with pytest.raises(ValueError, match="binary"):
-        GLMClassifier("~ x").fit(frame, frame.g)
+def test_three_classes_are_a_multinomial_model(frame):
+    from sklearn.linear_model import LogisticRegression
+
+    columns = frame[["x", "z"]]
+    mine, theirs = (each.fit(columns, frame.g) for each in (GLMClassifier(), LogisticRegression(C=1e12, tol=1e-10)))
+    assert_allclose(mine.predict_proba(columns), theirs.predict_proba(columns), atol=1e-5)
+    assert_allclose(mine.coef_, theirs.coef_ - theirs.coef_[0], atol=1e-4)
+    assert mine.predict(columns).tolist() == theirs.predict(columns).tolist()
+    with pytest.raises(ValueError, match="family has no effect on more than two classes"):
+        GLMClassifier(family=rglm.binomial("probit")).fit(columns, frame.g)
 
 
 def test_an_array_of_another_width_is_refused(frame):
@@ -65,7 +72,7 @@ def test_scikit_learns_own_checks(estimator, check):
 
 
 def test_tags_follow_the_arguments():
-    assert not get_tags(GLMClassifier()).classifier_tags.multi_class
+    assert get_tags(GLMClassifier()).classifier_tags.multi_class
     assert [get_tags(GLMRegressor(formula)).target_tags.required for formula in ("~ x", "y ~ x")] == [True, False]
     assert [get_tags(GLMRegressor(family=f)).target_tags.positive_only for f in ("Gamma", "gaussian")] == [True, False]
 
@@ -84,9 +91,9 @@ def test_classes_are_sorted_and_all_else_follows_them(levels, gives_y, frame):
 
 
 @pytest.mark.filterwarnings("ignore::rglm.DataWarning")
-def test_three_classes_in_the_formula_are_refused(frame):
-    with pytest.raises(rglm.DataError, match=r"binary.*3 classes"):
-        GLMClassifier("f ~ x").fit(frame)
+def test_three_classes_in_the_formula_are_sorted(frame):
+    model = GLMClassifier("f ~ x").fit(frame)
+    assert_allclose(model.predict_proba(frame), rglm.multinom("f ~ x", frame).fitted()[["hi", "lo", "mid"]])
 
 
 def test_a_pickle_holds_no_rows(make_frame):

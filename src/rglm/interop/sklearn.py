@@ -8,16 +8,20 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
+from rglm.arguments import refuse_idle
 from rglm.arrays import Array
 from rglm.data.columns import to_pandas
 from rglm.data.table import Table, as_table
+from rglm.design.expression import Expression
 from rglm.errors import ArgumentError, DataError, RglmError, import_extra, listing
 from rglm.families.catalogue import FamilyLike, as_family
 from rglm.model.fit import Fit
 from rglm.model.result import fit_of, model_of
 from rglm.models.glm.fitting import glm
-from rglm.models.glm.result import GLM
+from rglm.models.joint.multinom import multinom
+from rglm.models.verbs import Fitted
 from rglm.rlang.parser import parse_formula
 from rglm.rlang.syntax import Name
 from rglm.rlang.values import Factor
@@ -45,7 +49,7 @@ class _FormulaEstimator:
         self.formula, self.family, self.offset = formula, family, offset
         self.contrasts, self.method, self.names = contrasts, method, names
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any) -> GLM:
+    def _fit(self, X: Any, y: Any, sample_weight: Any, is_nominal: bool = False) -> Fitted:
         table, (response, terms) = _table(X), parse_formula(self.formula)
         if y is None and response is None:
             raise ArgumentError(
@@ -67,13 +71,18 @@ class _FormulaEstimator:
             table = table.with_extras({response.key: table.per_row(y, "y")})
             formula = f"{response.text} ~ {terms.text}"
         weights = None if sample_weight is None else np.asarray(sample_weight)
-        options: dict[str, Any] = {
-            "weights": weights,
-            "offset": self.offset,
-            "contrasts": self.contrasts,
-            "method": self.method,
-        }
-        self.fit_ = glm(formula, self.family, table, env=self.names or {}, **options)
+        options: dict[str, Any] = {"weights": weights, "contrasts": self.contrasts, "env": self.names or {}}
+        if is_nominal:
+            family, given = (
+                as_family(self.family),
+                {"offset": self.offset is not None, "method": self.method is not None},
+            )
+            refuse_idle(
+                "on more than two classes", family=(family.family, family.link.name) != ("binomial", "logit"), **given
+            )
+            self.fit_: Fitted = multinom(formula, table, **options)
+        else:
+            self.fit_ = glm(formula, self.family, table, offset=self.offset, method=self.method, **options)
         self.n_features_in_ = len(table.names)
         self.__dict__.pop("feature_names_in_", None)
         if _has_names(X):
@@ -98,7 +107,7 @@ class _FormulaEstimator:
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds none of the rows."""
         state: Any = super().__getstate__()
-        return state | {"fit_": GLM(model_of(self.fit_).without_rows())} if "fit_" in state else state
+        return state | {"fit_": type(self.fit_)(model_of(self.fit_).without_rows())} if "fit_" in state else state
 
     def _predict(self, X: Any, type: str) -> Array:
         check_is_fitted(self)
@@ -185,26 +194,17 @@ class GLMRegressor(_FormulaEstimator, RegressorMixin, BaseEstimator):
         return self._predict(X, "response")
 
 
-def _check_two(classes: Any) -> None:
-    if len(classes) != 2:
-        is_continuous = np.asarray(classes).dtype.kind == "f" and bool(np.any(classes != np.rint(classes)))
+def _check_classes(classes: Array) -> None:
+    is_continuous = classes.dtype.kind == "f" and len(classes) > 2 and bool(np.any(classes != np.rint(classes)))
+    if len(classes) < 2 or is_continuous:
         raise DataError(
-            f"Only binary classification is supported. y has {len(classes)} class{'es' * (len(classes) != 1)}: "
-            f"{listing(classes)}." + " For a continuous target, use GLMRegressor." * is_continuous
+            f"y has {len(classes)} class{'es' * (len(classes) != 1)}: {listing(classes)}. "
+            + ("For a continuous target, use GLMRegressor." if is_continuous else "A classifier needs two or more.")
         )
 
 
-def _check_response(fit: Fit) -> None:
-    """glm would pool all the later levels of a factor, into a class that no label matches."""
-    rows, response = fit.in_memory("GLMClassifier").rows, fit.design.terms.response
-    with numerics():
-        values = fit.design.scope(rows.table, "all").variables(filter(None, [response]))
-    if isinstance(values[0], Factor) and len(levels := values[0].present(rows.kept)) > 2:
-        _check_two(levels)
-
-
 class GLMClassifier(_FormulaEstimator, ClassifierMixin, BaseEstimator):
-    """A binomial GLM for two classes. Its arguments are those of `GLMRegressor`."""
+    """A binomial GLM for two classes, and `multinom` for more. Its arguments are those of `GLMRegressor`."""
 
     def __init__(
         self,
@@ -226,41 +226,65 @@ class GLMClassifier(_FormulaEstimator, ClassifierMixin, BaseEstimator):
             if y.dtype.kind == "f" and np.isinf(y).any():
                 raise DataError("Input y contains infinity, which is no class. Correct or drop those rows.")
             self.classes_, y = np.unique(y, return_inverse=True)
-            _check_two(self.classes_)
-        fit = fit_of(self._fit(X, y, sample_weight), "GLMClassifier", Fit)
-        if not fit.family.is_proportion:
+            _check_classes(self.classes_)
+        self._is_nominal = len(self.classes_) > 2 if y is not None else self._has_many_classes(_table(X))
+        fit = fit_of(self._fit(X, y, sample_weight, self._is_nominal), "GLMClassifier", Fit)
+        if not (fit.family.is_proportion or self._is_nominal):
             raise ArgumentError(f"A classifier needs a binomial family, not {fit.family.family}. Use GLMRegressor.")
+        outcomes = np.array(fit.design.outcomes)
         if y is None:
-            _check_response(fit)
-            self.classes_ = np.sort(np.array(fit.design.outcomes))
-        # R's success is a factor's second level, and scikit-learn's is the class that sorts last.
-        self._is_reversed = y is None and bool(self.classes_[1] != fit.design.outcomes[1])
+            self.classes_ = np.sort(outcomes)
+        # R's classes are in the order of a factor's levels, and scikit-learn's are sorted.
+        self._places = np.searchsorted(self.classes_, outcomes) if y is None else outcomes
+        self._is_reversed = not self._is_nominal and bool(self._places[0])
         return self
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags
+    def _has_many_classes(self, table: Table) -> bool:
+        if (response := parse_formula(self.formula).left) is None:
+            return False
+        with numerics():
+            values = Expression.of(response.text, table, self.names or {}).values(table)
+        if isinstance(values, np.ndarray):
+            return bool(np.any(values > 1) and len(np.unique(values[values % 1 == 0])) > 2)
+        return isinstance(values, Factor) and len(values.present(None)) > 2
+
+    def _by_class(self, values: Array, absent: float) -> Array:
+        """A class whose rows have no weight is not in the fit."""
+        whole = np.full((*values.shape[:-1], len(self.classes_)), absent)
+        whole[..., self._places] = values
+        return whole
 
     def _coefficients(self) -> tuple[Any, Array]:
-        """In the shapes of `LogisticRegression`, and for the class that sorts last."""
-        (intercept, slopes), sign = super()._coefficients(), -1 if self._is_reversed else 1
-        return sign * np.array([intercept]), sign * slopes[None]
+        """In the shapes of `LogisticRegression`: for the class that sorts last or, of several, with 0 for R's first."""
+        check_is_fitted(self)
+        if not self._is_nominal:
+            (intercept, slopes), sign = super()._coefficients(), -1 if self._is_reversed else 1
+            return sign * np.array([intercept]), sign * slopes[None]
+        model = model_of(self.fit_)
+        table = np.pad(model.coefficients.values.reshape(len(model.equations), -1).T, [(0, 0), (1, 0)])
+        table, is_intercept = self._by_class(table, np.nan), model.design.assign < 0
+        return table[is_intercept].sum(axis=0), table[~is_intercept].T
 
     def decision_function(self, X: Any) -> Array:
-        """The linear predictor, measured from where the probability is a half."""
+        """The linear predictor, measured from where the probability is a half, or one for each of several classes."""
+        check_is_fitted(self)
+        if self._is_nominal:
+            return self._by_class(self._predict(X, "latent"), -np.inf)
         eta, (middle, high) = self._predict(X, "link"), self.fit_.family.linkfun(np.array([0.5, 0.75]))
         return eta - middle if (high > middle) != self._is_reversed else middle - eta
 
     def predict_proba(self, X: Any) -> Array:
+        check_is_fitted(self)
+        if self._is_nominal:
+            return special.softmax(self.decision_function(X), axis=1)
         probability = self._predict(X, "response")
-        return np.column_stack([1 - probability, probability][:: -1 if self._is_reversed else 1])
+        return self._by_class(np.column_stack([1 - probability, probability]), 0.0)
 
     def predict(self, X: Any) -> Array:
-        probability = self.predict_proba(X)[:, 1]
-        if np.isnan(probability).any():
+        probabilities = self.predict_proba(X)
+        if (is_unknown := np.isnan(probabilities).any(axis=1)).any():
             raise DataError(
-                f"Row {np.isnan(probability).argmax()} has a missing value (NaN) or cannot be estimated, so it has no "
+                f"Row {is_unknown.argmax()} has a missing value (NaN) or cannot be estimated, so it has no "
                 "class. Impute or drop missing values first."
             )
-        return self.classes_[(probability > 0.5).astype(int)]
+        return self.classes_[probabilities.argmax(axis=1)]
