@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from categorical import SEVERAL
 from lasso import LASSO
 from measure import HAS_R, afresh, best_time, in_r
 from mixed import MIXED
@@ -102,6 +103,7 @@ CASES = {
     "avg_slopes_small": Case(Workload(500, 3, (4,)), SLOPES, SLOPES_IN_R),
 }
 CASES |= {name: Case(*case) for name, case in LASSO.items()}
+CASES |= {name: Case(*work.case()) for name, work in SEVERAL.items()}
 CASES |= {"smooth_small": Wavy(1000, 2, "gaussian").case(), "smooth": Wavy(100_000, 4, "binomial").case()}
 CASES |= {name: Case(work, work.contenders(), work.in_r()) for name, work in MIXED.items()}
 
