@@ -6,6 +6,7 @@ nav:
   - Linear models: linear.md
   - Grouped data: grouped.md
   - Smooths and penalties: smooths.md
+  - Nominal, ordinal and zero-heavy outcomes: categorical.md
   - Effects: effects.md
   - Tables: tables.md
   - Choosing a model: choosing.md

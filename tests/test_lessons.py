@@ -25,6 +25,7 @@ FIGURES = {
     "paper": ["Crude", "3.62", "Risk difference", "(DeLong)"],
     "grouped": ["1.2382", "1.5501", "Adjusted ICC: 0.589", "42.139", "sd_Days|Subject", "stranger"],
     "smooths": ["Deviance explained = 17.7%", "s(state)", "k-index", "Nonzero"],
+    "categorical": ["short|seven", "towards long rather than short", "Omnibus", "Type: probs", "Zero hurdle model"],
     "rates": ["rate of incidents", "Pearson", "z test of coefficients", "Theta:"],
 }
 
