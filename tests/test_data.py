@@ -125,3 +125,11 @@ def test_the_first_level_is_failure(frame):
 def test_a_difference_of_times_has_rs_unit():
     data = {"start": pd.Timestamp("2020-01-01 08:00"), "end": pd.to_datetime(["2020-01-01 10:00", "2020-01-03 08:30"])}
     assert_allclose(rglm.model_matrix("~ 0 + as.numeric(end - start)", data).iloc[:, 0], [2, 48.5])
+
+
+@pytest.mark.parametrize(
+    "make", [rglm.factor, lambda k: rglm.relevel(rglm.factor(k), 2), lambda k: rglm.cut(k, 2, labels=False)]
+)
+def test_a_factor_of_an_array_goes_into_a_filtered_frame_by_position(make, frame):
+    some = frame[frame.x > 4][::-1]
+    pd.testing.assert_series_equal(some.assign(k=make(some.k.to_numpy())).k, make(some.k))

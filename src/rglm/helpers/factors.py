@@ -18,7 +18,8 @@ from rglm.rlang.values import vector
 from rglm.threads import numerics
 
 
-def _call(name: str, x: Any, **options: Any) -> pd.Series:
+def _call(name: str, x: Any, **options: Any) -> Any:
+    """Values without labels get none, since pandas would match made-up ones against those of a frame."""
     given = {"x": x} | {key: value for key, value in options.items() if value is not None}
     learn = Learner(State(), ("expression", name), (True, *[False] * (len(given) - 1)))
     with numerics(), blaming(f"{name}({getattr(x, 'name', None) or 'x'})"):
@@ -26,7 +27,7 @@ def _call(name: str, x: Any, **options: Any) -> pd.Series:
         width = min(map(width_of, values))
         result = FUNCTIONS[name]([as_decimals(value, width) for value in values], list(given), [], learn)
     series = to_pandas(vector(result))
-    return series.set_axis(x.index).rename(x.name) if isinstance(x, pd.Series) else series
+    return series.set_axis(x.index).rename(x.name) if isinstance(x, pd.Series) else series.values
 
 
 @public
@@ -36,7 +37,7 @@ def factor(
     labels: Sequence[str] | Mapping[Any, str] | str | None = None,
     exclude: Any = None,
     ordered: bool | None = None,
-) -> pd.Series:
+) -> pd.Series | pd.Categorical:
     """Make a factor with R's levels, which are text: a whole number is `"2"`, never `"2.0"`. In R: `factor`.
 
     Args:
@@ -47,7 +48,7 @@ def factor(
         ordered: Whether the levels have an order, which gives polynomial contrasts.
 
     Returns:
-        A categorical Series.
+        A categorical Series for a Series, and otherwise a Categorical.
 
     Examples:
         >>> levels(factor(births.race, labels=["white", "black", "other"]))
@@ -60,7 +61,7 @@ def factor(
 
 
 @public
-def relevel(x: Any, ref: str | int) -> pd.Series:
+def relevel(x: Any, ref: str | int) -> pd.Series | pd.Categorical:
     """Make one level the first, which is the baseline. In R: `relevel`.
 
     Args:
@@ -68,7 +69,7 @@ def relevel(x: Any, ref: str | int) -> pd.Series:
         ref: The level. As in R, a number is a position counted from 1.
 
     Returns:
-        A categorical Series.
+        A categorical Series for a Series, and otherwise a Categorical.
 
     Examples:
         >>> levels(relevel(factor(births.race), "3"))
@@ -86,7 +87,7 @@ def cut(
     right: bool = True,
     dig_lab: int = 3,
     ordered_result: bool = False,
-) -> pd.Series:
+) -> pd.Series | pd.Categorical:
     """Cut numbers into intervals, with R's breaks and labels. In R: `cut`.
 
     Args:
@@ -99,7 +100,7 @@ def cut(
         ordered_result: Make an ordered factor.
 
     Returns:
-        A categorical Series.
+        A categorical Series for a Series, and otherwise a Categorical.
 
     Examples:
         >>> levels(cut(births.age, [10, 20, 30, 50]))
