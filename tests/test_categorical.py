@@ -336,3 +336,15 @@ def test_an_unused_class_and_a_doubtful_order_are_reported(days):
         assert multinom("o ~ x", days, weights="1 * (o != 'few')").lev == ["some", "many"]
     with pytest.warns(rglm.DataWarning, match="F0 < F1 < F2 < F3"):
         polr("factor(Age) ~ x", days)
+
+
+def test_crude_models_keep_each_term_in_its_own_parts(days):
+    table = rglm.tbl_uvregression("z ~ Eth + x + offset(log(n + 1)) | Sex + x", data=days, method=hurdle).to_frame()
+    alone = [hurdle(f"z ~ offset(log(n + 1)) + {terms}", days).coef() for terms in ("Eth | 1", "x | x", "1 | Sex")]
+    wanted = [value for each in alone for name, value in each.items() if "Intercept" not in name]
+    assert_allclose(table["estimate"].dropna(), wanted)
+    for fitter, name in [(polr, "x"), (multinom, "some:x")]:
+        crude = rglm.tbl_uvregression("o ~ x + Eth", data=days, method=fitter).to_frame()
+        assert crude["estimate"].iloc[0] == pytest.approx(rglm.confint_default(fitter("o ~ x", days)).loc[name].mean())
+    with pytest.raises(ArgumentError, match="method=polr"):
+        rglm.tbl_uvregression("o ~ x", polr, days)

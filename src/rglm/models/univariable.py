@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import reprlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -15,6 +16,7 @@ from rglm.families.catalogue import FamilyLike
 from rglm.inference.covariance import Covariance
 from rglm.model.result import Result, model_of
 from rglm.models.glm.fitting import glm
+from rglm.models.joint.zeros import hurdle, zeroinfl
 from rglm.progress import progress
 from rglm.report.naming import check_label, chosen_terms
 from rglm.report.tables.by_term import Format, Look, Panel, TermTable
@@ -71,10 +73,14 @@ def tbl_uvregression(
         raise ArgumentError("One matrix cannot serve several models. Give vcov as 'HC3', '~ id' or a function.")
     if not (isinstance(method, str) or callable(method)):
         raise ArgumentError(f"method must be a fitter, such as lm, or 'firth', but it is {reprlib.repr(method)}.")
+    if inspect.isfunction(family) and "formula" in inspect.signature(family).parameters:
+        raise ArgumentError(f"{family.__name__} is not a family. Write data=..., method={family.__name__}.")
     fitter = glm if isinstance(method, str) else method
     given = {"family": family, "data": data, "method": method if isinstance(method, str) else None}
     arguments |= {name: value for name, value in given.items() if value is not None}
-    terms = terms_of(formula, [] if data is None else [name for name in outline(data).names if name not in HIDDEN])
+    columns = [] if data is None else [name for name in outline(data).names if name not in HIDDEN]
+    parts = 2 if getattr(fitter, "func", fitter) in (zeroinfl, hurdle) else len(getattr(family, "parts", [None]))
+    terms = terms_of(formula, columns, parts)
     check_label(terms, label)
     if not (chosen := chosen_terms(terms, include, exclude)):
         raise ArgumentError("There are no terms to fit. Write them in the formula, as in 'y ~ a + b'.")
