@@ -348,3 +348,19 @@ def test_crude_models_keep_each_term_in_its_own_parts(days):
         assert crude["estimate"].iloc[0] == pytest.approx(rglm.confint_default(fitter("o ~ x", days)).loc[name].mean())
     with pytest.raises(ArgumentError, match="method=polr"):
         rglm.tbl_uvregression("o ~ x", polr, days)
+
+
+@pytest.mark.parametrize("link", ["logit", "probit", "cloglog", "cauchit"])
+def test_a_hurdle_predicts_zero_for_a_level_of_zeros(days, link):
+    days["z"] *= days.Age != "F3"
+    with pytest.warns(SeparationWarning):
+        fit = hurdle("z ~ x * Age | x + Age", days, link=link)
+    rest, new = hurdle("z ~ x * Age | x + Age", days[days.Age != "F3"], link=link), {"x": 0, "Age": "F3"}
+    assert_allclose(fit.predict(days), fit.fitted(), atol=1e-7)
+    assert_allclose(fit.predict(new, "prob", at=[0, 1]), [[1, 0]], atol=1e-7)
+    assert fit.predict(new, "prob0").item() == pytest.approx(1)
+    assert fit.emmeans("Age").summary()["emmean"].iloc[-1] == pytest.approx(0, abs=1e-7)
+    slopes = [each.avg_slopes(variables="x")[["estimate", "std.error"]] for each in (fit, rest)]
+    assert_allclose(slopes[0], slopes[1] * (days.Age != "F3").mean(), rtol=1e-4)
+    with pytest.warns(rglm.DataWarning, match="cannot estimate 1"):
+        assert fit.predict(new, "count").isna().all()

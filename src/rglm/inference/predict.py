@@ -127,7 +127,10 @@ def predict(
         given = {"terms": terms, "weights": weights, "dispersion": dispersion, "vcov": vcov, "exclude": exclude}
         idle = {name: value is not None for name, value in given.items()}
         refuse_idle(f"on predictions from {model.name}", **idle, level=level != 0.95, threshold=threshold != 0.5)
-        rows = rows_to_predict(model, newdata, False, offset, new_levels, None, re_form, allow_new_levels)[0]
+        wanted = model.measures.get(str(type), next(iter(model.measures.values()))).values
+        rows = rows_to_predict(
+            model, newdata, False, offset, new_levels, None, re_form, allow_new_levels, None, wanted
+        )[0]
         return predict_measure(model, rows, newdata is not None, type, at)
     refuse_idle("without type='prob', for zeroinfl or hurdle", at=at is not None)
     if type == "lpmatrix":
@@ -198,8 +201,9 @@ def rows_to_predict(
     re_form: Any = None,
     allow_new_levels: bool = False,
     exclude: Any = None,
+    wanted: Callable[[Array], Array] = np.positive,
 ) -> tuple[RowSource, Eta]:
-    """The rows, and how to get their linear predictor."""
+    """The rows, and how to get their linear predictor. It warns where what is `wanted` of the predictors is NaN."""
     coefficients, new_levels = model.coefficients, choose("new_levels", new_levels, ("error", "nan"))
     design, kept = model.design, terms_kept(model.design, re_form)
     has_random = design.terms.random or not all(each.basis for each in design.smooths)
@@ -223,7 +227,7 @@ def rows_to_predict(
     source = conditioned(open_new(encoding, newdata, family, offset, new_levels == "nan", weights))
     is_aliased = coefficients.rank < len(coefficients.names)
     if (is_aliased or design.terms.absorbs) and (
-        lost := source.reduce(lambda block: np.count_nonzero(np.isnan(coefficients.etas(block).sum(axis=0))))
+        lost := source.reduce(lambda block: np.isnan(np.atleast_2d(wanted(coefficients.etas(block)))).any(axis=0).sum())
     ):
         aliased = listing(coefficients.names[coefficients.aliased])
         reasons = [f"depend on {aliased}, which is aliased in the rows that were fitted"] * is_aliased

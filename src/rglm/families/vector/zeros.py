@@ -22,6 +22,7 @@ from rglm.families.vector.latent import Tails
 COUNT, ZERO, SHAPE = 0, 1, 2
 _FURTHEST = 250.0  # a log beyond this is as good as infinite, and its square would overflow
 _LONGEST_TABLE = 100_000
+_NEVER = 1e-9  # a probability that separation has sent to nothing
 
 
 class Counts(VectorFamily):
@@ -177,6 +178,21 @@ class Hurdle(Counts):
 
     def scaling(self, eta: Array) -> Array:
         return self._zero_part(eta) / self._count_is_positive(eta)
+
+    def _settled(self, eta: Array) -> Array:
+        """A level of only zeros says nothing of its count, which is then NaN. But any count will do, as none occurs."""
+        if not (is_unknown := np.isnan(eta[COUNT])).any():
+            return eta
+        return np.array([np.where(is_unknown & (self._zero_part(eta) < _NEVER), 0, eta[COUNT]), *eta[ZERO:]])
+
+    def mean(self, eta: Array) -> Array:
+        return super().mean(self._settled(eta))
+
+    def log_density(self, y: Array, eta: Array) -> Array:
+        return super().log_density(y, self._settled(eta))
+
+    def _no_count(self, eta: Array) -> Array:
+        return 1 - self._zero_part(eta)
 
     def starts(self, y: Array, count: int) -> Sequence[Sequence[Array | float]]:
         guess: list[Array | float] = [np.log(np.maximum(y, 1)), 0.0, 0.0]

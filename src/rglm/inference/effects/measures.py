@@ -75,6 +75,7 @@ def sloped(model: Model, measure: Measure, which: int, block: Block, change: Ble
     rate, rises = rates(eta), np.zeros_like(eta)
     for j, part, multiplier in blend:
         rises[j] += multiplier * coefficients.eta(part)
+    rises[np.isnan(rises) & (rate == 0)] = 0  # an aliased slope, in a predictor that does not matter
     steps = _STEP / np.maximum(np.abs(rises).max(axis=0), 1e-100)
     bends = (rates(eta + steps * rises) - rates(eta - steps * rises)) / (2 * steps)
     gradient = [*zip(coefficients.blocks(block), bends, strict=True), *((part, rate[j] * m) for j, part, m in blend)]
