@@ -364,3 +364,20 @@ def test_a_hurdle_predicts_zero_for_a_level_of_zeros(days, link):
     assert_allclose(slopes[0], slopes[1] * (days.Age != "F3").mean(), rtol=1e-4)
     with pytest.warns(rglm.DataWarning, match="cannot estimate 1"):
         assert fit.predict(new, "count").isna().all()
+
+
+@each_fitter
+def test_augment_adds_what_predict_gives(fitter, days):
+    days.loc[2, "x"] = np.nan
+    fit = fitter("x + Eth", days, na_action="exclude")
+    lazy = fitter("x + Eth", dd.from_pandas(days, 2), na_action="exclude").augment().compute()
+    for table in (fit.augment(), fit.augment(days), fit.augment(newdata=days), lazy):
+        pd.testing.assert_series_equal(table[".fitted"], fit.predict(), check_names=False, check_categorical=False)
+    with pytest.raises(ArgumentError, match="se_fit"):
+        fit.augment(se_fit=True)
+
+
+def test_augment_has_a_column_for_each_class(days):
+    fit = polr("o ~ x", days)
+    for table in (fit.augment(type_predict="probs"), fit.augment(newdata=days, type_predict="probs")):
+        assert_allclose(table[[".fitted.few", ".fitted.some", ".fitted.many"]], fit.fitted())

@@ -18,10 +18,11 @@ from rglm.errors import ArgumentError, DataError, choose
 from rglm.inference.frames import variables_of
 from rglm.inference.influence import Influence
 from rglm.inference.predict import Errors, predict
+from rglm.inference.predict_measures import predict_measure
 from rglm.model.fit import Fit
 from rglm.model.model import Model
 from rglm.model.protocols import Residuals
-from rglm.model.result import Result, fit_of
+from rglm.model.result import Result, fit_of, model_of
 from rglm.model.rows import RowValues
 from rglm.rlang.values import differing_rows
 from rglm.sources.memory import MemorySource
@@ -33,7 +34,7 @@ def augment(
     fit: Result,
     data: Any = None,
     newdata: Any = None,
-    type_predict: str = "link",
+    type_predict: str | None = None,
     type_residuals: str | None = None,
     se_fit: bool = False,
     *,
@@ -46,7 +47,7 @@ def augment(
         fit: A fitted model.
         data: The frame that was fitted, to have all its columns in place of the model's variables.
         newdata: Other rows, which get only predictions.
-        type_predict: `"link"` or `"response"`.
+        type_predict: `"link"`, the default, or `"response"`. With several linear predictors, any type of `predict`.
         type_residuals: `"deviance"`, `"pearson"` or `"response"`. The default is that of `residuals`.
         se_fit: Add `.se.fit`.
         interval: `"confidence"` or `"prediction"`, to add `.lower` and `.upper`.
@@ -54,14 +55,15 @@ def augment(
 
     Returns:
         The rows with `.fitted`, `.resid`, `.hat`, `.sigma`, `.cooksd` and `.std.resid`. With absorbed effects they
-        have only the first two.
+        have only the first two, and with several linear predictors only `.fitted`, or one for each class.
 
     Examples:
         >>> augment(fit, type_predict="response")[[".fitted", ".hat"]].head(1).round(3)
            .fitted   .hat
         0    0.226  0.046
     """
-    scale = choose("type_predict", type_predict, ("link", "response"))
+    has_several = bool(model_of(fit).measures)
+    scale: Any = type_predict if has_several else choose("type_predict", type_predict or "link", ("link", "response"))
     if data is not None and newdata is not None:
         raise ArgumentError("Give data for the rows that were fitted, or newdata for others, but not both.")
     if newdata is not None:
@@ -69,14 +71,21 @@ def augment(
         added = _predictions(fit, newdata, scale, se_fit, interval, conf_level)
         if is_dask(newdata):
             return newdata.assign(**added)
-        return as_table(newdata, recycles=True).to_pandas().assign(**{k: v.to_numpy() for k, v in added.items()})
+        return as_table(newdata, recycles=True).to_pandas().assign(**{k: v.array for k, v in added.items()})
+
+    if has_several:
+        idle = {"type_residuals": type_residuals is not None, "se_fit": se_fit, "conf_level": conf_level != 0.95}
+        refuse_idle("with several linear predictors", **idle, interval=interval not in (None, "none"))
+        joint = fit_of(fit, "augment", Fit, "newdata=")
+        return _beside(
+            joint, data, lambda part: pd.DataFrame(_fitted(predict_measure(joint, part, False, scale, None)))
+        )
 
     model = fit_of(fit, "augment", Residuals, "newdata=")
     kind = choose("type_residuals", type_residuals or model.conventions.residuals, ("deviance", "pearson", "response"))
     influence, design, values_of = Influence.of(model), model.design, model.row_values
     names = [".fitted", ".resid", ".hat", ".sigma", ".cooksd", ".std.resid"]
     names = names[:2] if design.terms.absorbs else names  # as in broom, since leverages can cost more than the fit
-    (source, given), wants_data = _with_data(model, data), data is not None
 
     def measures(rows: RowValues) -> Array:
         own = rows.eta if scale == "link" else rows.mu, getattr(rows, f"{kind}_residual")
@@ -85,21 +94,32 @@ def augment(
         standardised = influence.standardised(rows, "pearson" if kind == "response" else kind)
         return np.array([*own, rows.leverage, influence.sigma(rows), influence.cook(rows), standardised])
 
+    def added_to(part: MemorySource) -> pd.DataFrame:
+        right = per_row(part, lambda block: measures(values_of(block)), names)
+        return pd.concat([extras(part), right[names[1:]]], axis=1) if extras else right
+
+    extras = _own_predictions(model, scale, se_fit, interval, conf_level)
+    return _beside(model, data, added_to)
+
+
+def _beside(model: Fit, data: Any, added_to: Callable[[MemorySource], pd.DataFrame]) -> pd.DataFrame:
+    (source, given), wants_data = _with_data(model, data), data is not None
+
     def of_part(part: MemorySource) -> pd.DataFrame:
-        rows = part.rows
+        rows, right = part.rows, added_to(part)
         table = rows.table if given is None else given
-        left = table.to_pandas() if wants_data else variables_of(design, part)
+        left = table.to_pandas() if wants_data else variables_of(model.design, part)
         left = left.drop(columns=list(HIDDEN), errors="ignore") if wants_data else left
         left = left if rows.shown is None else left.iloc[rows.shown]
         if table.omission and rows.shown is not rows.kept:  # those rows only stand in for what a pickle left out
             left = left.mask(np.broadcast_to(np.isnan(rows.pad(np.zeros(len(rows))))[:, None], left.shape))
-        right = per_row(part, lambda block: measures(values_of(block)), names)
-        if extras:
-            right = pd.concat([extras(part), right[names[1:]]], axis=1)
         return pd.concat([left.drop(columns=right.columns, errors="ignore"), right.set_axis(left.index)], axis=1)
 
-    extras = _own_predictions(model, scale, se_fit, interval, conf_level)
     return source.tabulate(of_part, None if wants_data else ())
+
+
+def _fitted(values: Any) -> dict[str, Any]:
+    return {".fitted": values} if values.ndim == 1 else {f".fitted.{label}": values[label] for label in values.columns}
 
 
 def _predictions(
@@ -107,8 +127,8 @@ def _predictions(
 ) -> dict[str, Any]:
     result = predict(fit, newdata, scale, se_fit, interval, level)
     values, errors = (result.fit, {".se.fit": result.se_fit}) if se_fit else (result, {})
-    if values.ndim == 1:
-        return {".fitted": values} | errors
+    if interval in (None, "none"):
+        return _fitted(values) | errors
     return {".fitted": values["fit"], ".lower": values["lwr"], ".upper": values["upr"]} | errors
 
 
