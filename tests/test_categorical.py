@@ -381,3 +381,11 @@ def test_augment_has_a_column_for_each_class(days):
     fit = polr("o ~ x", days)
     for table in (fit.augment(type_predict="probs"), fit.augment(newdata=days, type_predict="probs")):
         assert_allclose(table[[".fitted.few", ".fitted.some", ".fitted.many"]], fit.fitted())
+
+
+@each_fitter
+def test_an_average_of_models_predicts(fitter, days):
+    fits = [fitter(terms, days) for terms in ("Eth", "Eth + x")]
+    weights = np.exp(-(np.array([rglm.AICc(fit) for fit in fits]) - rglm.AICc(fits[0])) / 2)
+    wanted = np.average([fit.fitted() for fit in fits], axis=0, weights=weights)
+    assert_allclose(rglm.predict(rglm.model_avg(fits), days), wanted)

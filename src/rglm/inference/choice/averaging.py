@@ -23,7 +23,7 @@ from rglm.inference.choice.submodels import Component
 from rglm.inference.predict import Prediction, predict
 from rglm.inference.results import tidy_table
 from rglm.inference.wald import critical_value, positions_of, two_sided_p, wald_limits
-from rglm.model.result import Result
+from rglm.model.result import Result, model_of
 from rglm.printing.layout import Cells, named_vector, test_cells
 from rglm.printing.numbers import format_numbers, percent_labels, rounded
 from rglm.printing.tables import Printed
@@ -130,7 +130,7 @@ class ModelAverage(Printed):
     def predict(
         self,
         newdata: Any = None,
-        type: str = "link",
+        type: str | None = None,
         se_fit: bool = False,
         *,
         backtransform: bool = False,
@@ -138,9 +138,14 @@ class ModelAverage(Printed):
         re_form: Any = None,
         allow_new_levels: bool = False,
     ) -> pd.Series | Prediction:
-        """Average the models' predictions on the scale `type`. `backtransform` turns that of the link into a mean."""
-        kind, link = choose("type", type, ("link", "response")), self._fits[0].family.link
-        refuse_idle("with type='response'", backtransform=backtransform and kind == "response")
+        """Average the models' predictions on the scale `type`. `backtransform` turns that of the link into a mean.
+
+        The default is the link or, with several linear predictors, the mean or each class's probability.
+        """
+        model = model_of(self._fits[0])
+        kinds, link = list(model.measures) or ["link", "response"], model.family.link
+        kind = choose("type", type or kinds[0], kinds)
+        refuse_idle(f"with type='{kind}'", backtransform=backtransform and (kind != "link" or bool(model.measures)))
         options = {"offset": offset, "re_form": re_form, "allow_new_levels": allow_new_levels}
         each: list[Any] = [predict(fit, newdata, kind, se_fit, **options) for fit in self._fits]
         weighted = list(zip(self._table["weight"], each, strict=True))
