@@ -389,3 +389,16 @@ def test_an_average_of_models_predicts(fitter, days):
     weights = np.exp(-(np.array([rglm.AICc(fit) for fit in fits]) - rglm.AICc(fits[0])) / 2)
     wanted = np.average([fit.fitted() for fit in fits], axis=0, weights=weights)
     assert_allclose(rglm.predict(rglm.model_avg(fits), days), wanted)
+
+
+@pytest.mark.parametrize("has_firth", [False, True])
+def test_firths_method_is_advised_only_where_there_is_one(days, has_firth):
+    days.loc[days.Age == "F3", "o"] = "few"
+    with pytest.warns(SeparationWarning) as caught:
+        fit = glm("o != 'few' ~ Age + Eth", binomial, days) if has_firth else polr("o ~ Age + Eth", days)
+        fit.avg_slopes(), fit.Anova(test_statistic="Wald"), fit.emmeans("Eth")
+    with pytest.raises(ArgumentError) as refusal:
+        fit.vif()
+    messages = [str(refusal.value), *(str(each.message) for each in caught)]
+    assert len(messages) > 3
+    assert {"firth" in message for message in messages} == {has_firth}

@@ -8,6 +8,7 @@ import pandas as pd
 from rglm.arguments import public
 from rglm.arrays import Array
 from rglm.errors import ArgumentError, listing, warn
+from rglm.model.cautions import advice_on_firth
 from rglm.model.result import Result, model_of
 from rglm.printing.tables import PlainTable
 from rglm.solver.algebra import triangle
@@ -34,7 +35,7 @@ def vif(fit: Result) -> pd.DataFrame:
     if (undefined := ~np.isfinite(coefficients.values)).any():
         raise ArgumentError(
             f"{listing(coefficients.names[undefined])} is aliased or infinite, so it has no variance. Drop an aliased "
-            "term, and for separation use method='firth' or merge the levels that have no events."
+            f"term, and for separation merge the levels that have no events.{advice_on_firth(model)}"
         )
     if len(design.terms.terms) < 2:
         raise ArgumentError("Variance inflation needs at least two terms.")

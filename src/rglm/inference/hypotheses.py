@@ -84,7 +84,7 @@ def wald_statistic(combinations: Combinations, targets: Array | float = 0) -> fl
     if not np.isfinite(combinations.estimates).all():
         raise ArgumentError(
             "The hypothesis involves coefficients with no finite estimate, which have no Wald test. "
-            "Compare nested fits with anova() or drop1(), or fit with method='firth'."
+            "Compare nested fits with anova() or drop1(), or merge the levels that have no events."
         )
     errors = _errors(combinations)
     with np.errstate(all="ignore"):

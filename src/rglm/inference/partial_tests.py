@@ -16,6 +16,7 @@ from rglm.errors import ArgumentError, SeparationWarning, choose, listing, warn
 from rglm.inference.covariance import Covariance, coefficients_with
 from rglm.inference.hypotheses import wald_statistic
 from rglm.inference.results import AnovaTable, chi_squared_p
+from rglm.model.cautions import advice_on_firth
 from rglm.model.coefficients import Coefficients
 from rglm.model.model import Model
 from rglm.model.protocols import Refitting, Residuals
@@ -133,7 +134,7 @@ def _by_wald(model: Model, coefficients: Coefficients, hypotheses: Hypotheses, t
     if untested := [label for label, value in zip(hypotheses, chi_squared, strict=True) if math.isnan(value)]:
         warn(
             f"There is no Wald test of {listing(untested)}, which rests on a coefficient with no finite estimate. "
-            "Use the likelihood ratio, merge levels or, for a logistic model, use method='firth'.",
+            f"Use the likelihood ratio, or merge levels.{advice_on_firth(model)}",
             SeparationWarning,
         )
     df = np.array([own.sum() for own, _ in hypotheses.values()])

@@ -46,6 +46,12 @@ def cautions(model: Model) -> list[tuple[str, type[RglmWarning]]]:
     return [*found, *model.cautions]
 
 
+def advice_on_firth(model: Model) -> str:
+    """A sentence, for a model that could be fitted that way."""
+    has_none = model.conventions.remedy_for_separation or model.conventions.is_design_based or model.design.terms.random
+    return " A logistic model can use method='firth'." if model.family.is_proportion and not has_none else ""
+
+
 def _separation(model: Model) -> str:
     names = listing(model.coefficients.names[model.coefficients.diverging], most=20)
     remedy = (

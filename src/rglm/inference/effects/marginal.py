@@ -34,6 +34,7 @@ from rglm.inference.effects.questions import SLOPES, comparison_effects, predict
 from rglm.inference.effects.settings import names_given
 from rglm.inference.predict import limits_of_mean
 from rglm.inference.wald import two_sided_p, wald_limits
+from rglm.model.cautions import advice_on_firth
 from rglm.model.fit import Fit
 from rglm.model.model import Model
 from rglm.model.predictors import OFFSET
@@ -124,7 +125,7 @@ class _Request:
         own = set(effects[0].labels) - set(() if effects[0].is_prediction else source.data.names)
         population = replace(population, by=[name for name in population.by if name not in own])
         found = averages(source, population, effects, delta_errors(self.model, self.fit, self.vcov))
-        _warn_of_gaps(found)
+        _warn_of_gaps(found, advice_on_firth(self.model))
         return self._printed(self._table(found), effects, found.labels.shape[1])
 
     def by_row(self, effects: Sequence[Effect]) -> pd.DataFrame:
@@ -192,7 +193,7 @@ class _Request:
         )
 
 
-def _warn_of_gaps(found: Estimates) -> None:
+def _warn_of_gaps(found: Estimates, advice: str) -> None:
     def named(chosen: Array) -> str:
         return listing(" ".join(map(str, row)) or "the average" for row in found.labels[chosen].to_numpy())
 
@@ -200,8 +201,7 @@ def _warn_of_gaps(found: Estimates) -> None:
         warn(f"{named(is_unknown)} is NaN: it is undefined, or some rows depend on an aliased column.")
     if (is_unbounded := np.isnan(found.errors) & ~is_unknown).any():
         warn(
-            f"There is no standard error for {named(is_unbounded)}, which rests on a coefficient that has none. "
-            "For separation in a logistic model, use method='firth'.",
+            f"There is no standard error for {named(is_unbounded)}, which rests on a coefficient that has none.{advice}",
             SeparationWarning,
         )
     if (

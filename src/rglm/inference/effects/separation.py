@@ -11,10 +11,11 @@ from rglm.data.columns import label_for
 from rglm.errors import SeparationWarning, listing, warn
 from rglm.inference.effects.grid import Grid, reference_grid
 from rglm.inference.effects.settings import Column
+from rglm.model.cautions import advice_on_firth
 from rglm.model.model import Model
 from rglm.rlang.syntax import names_in
 
-_REMEDY = "Merge levels, leave some out with at= in emmeans or, for a logistic model, use method='firth'."
+_REMEDY = "Merge levels, or leave some out with at= in emmeans."
 
 
 def separation_note(model: Model, grid: Grid, names: Sequence[str], at: Mapping[str, Column]) -> str:
@@ -34,6 +35,7 @@ def separation_note(model: Model, grid: Grid, names: Sequence[str], at: Mapping[
     if not (columns & model.predictors.keys()) - set(names):
         return f"{note}."
     note += f", so means that take it in are only limits, and say nothing of the other terms. {_REMEDY}"
+    note += advice_on_firth(model)
     warn(note, SeparationWarning)
     return note
 
