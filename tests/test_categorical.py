@@ -267,7 +267,7 @@ def test_vuongs_test(days):
         inflated.predict(type="prob").to_numpy()[days.index, days.z]
     )
     wanted = (gaps.sum() + 3 * np.array([0, 1, np.log(146) / 2])) / (gaps.std(ddof=1) * np.sqrt(146))
-    assert_allclose(rglm.vuong(plain, inflated).iloc[:, 0], wanted)
+    assert_allclose(plain.vuong(inflated).iloc[:, 0], wanted)
 
 
 def test_tables_and_plots_have_each_predictor(days):
@@ -402,3 +402,12 @@ def test_firths_method_is_advised_only_where_there_is_one(days, has_firth):
     messages = [str(refusal.value), *(str(each.message) for each in caught)]
     assert len(messages) > 3
     assert {"firth" in message for message in messages} == {has_firth}
+
+
+def test_a_rootogram_hides_nothing_silently(days):
+    fit = glm("I(Days + 100) ~ Eth", "poisson", days)
+    with pytest.warns(rglm.RglmWarning, match="up to 181"):
+        fit.rootogram(plot=False)
+    ax = fit.rootogram(max=181)
+    assert ax.get_ylim()[0] < min(bar.get_y() for bar in ax.patches) - 0.01
+    plt.close(ax.figure)

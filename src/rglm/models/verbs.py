@@ -39,6 +39,7 @@ from rglm.inference import (
     simulated_residuals,
     single_terms,
     updating,
+    vuong,
     wald,
 )
 from rglm.inference.choice import bootstrap, dredge
@@ -267,6 +268,7 @@ class Fitted(Printed, MakeTables, Result[S_co]):
     predict = predict.predict
     rootogram = rootogram.rootogram
     summary = summary.summary
+    vuong = vuong.vuong
 
 
 for _name in ("coef", "fitted", "residuals", "resid", "weights"):  # here, so that editors still see the signatures

@@ -11,7 +11,7 @@ import pandas as pd
 from rglm.arguments import public, refuse_idle
 from rglm.arrays import Array
 from rglm.blocks.block import Block
-from rglm.errors import check_number, choose
+from rglm.errors import check_number, choose, warn
 from rglm.inference.vuong import fit_of_counts
 from rglm.model.result import Result
 from rglm.plots.canvas import BLUE, GREY, axes_for, plain
@@ -56,6 +56,8 @@ def rootogram(
     if max is None:
         seen = model.source.reduce(lambda block: (block.y * (block.prior_weights > 0)).max(initial=0), np.maximum)
         max = int(min(seen, _USUAL_LARGEST))
+        if seen > max:
+            warn(f"The counts go up to {seen:,.0f}, and those over {max} are not shown. Choose the largest with max=.")
     check_number("max", max, 0, _LARGEST)
     counts, log_densities = np.arange(max + 1), model.log_densities
 
@@ -75,6 +77,7 @@ def rootogram(
     )
     ax.bar(counts, heights, 0.9, bottoms, color="0.85", edgecolor=GREY, linewidth=0.5)
     ax.plot(counts, expected, "o-", color=BLUE, markersize=4 if max <= 40 else 0)
+    ax.use_sticky_edges = style == "standing"  # or the lowest bar would seem to be cut off
     ax.axhline(0, color="black", linewidth=0.8)
     ax.xaxis.get_major_locator().set_params(integer=True)
     ax.set(
