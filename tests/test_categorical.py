@@ -411,3 +411,27 @@ def test_a_rootogram_hides_nothing_silently(days):
     ax = fit.rootogram(max=181)
     assert ax.get_ylim()[0] < min(bar.get_y() for bar in ax.patches) - 0.01
     plt.close(ax.figure)
+
+
+def test_a_family_that_is_incomplete_is_told_what_it_lacks(days):
+    class Meanless(rglm.VectorFamily):
+        parts = ("mean", "log_sd")
+
+        def derivatives(self, y, eta):
+            z, unit = (y - eta[0]) * np.exp(-eta[1]), np.exp(-eta[1])
+            weights = {(0, 0): unit**2, (0, 1): 2 * z * unit, (1, 1): 2 * z**2}
+            return -(z**2) / 2 - eta[1], [z * unit, z**2 - 1], weights
+
+    class Normal(Meanless):
+        def mean(self, eta):
+            return eta[0]
+
+    class Short(Normal):
+        def derivatives(self, y, eta):
+            return super().derivatives(y, eta)[:2]
+
+    for family, words in [(Meanless, "called mean"), (Short, "2 scores and a dict")]:
+        with pytest.raises(ArgumentError, match=words):
+            rglm.vglm("x ~ 1", family, days)
+    # So far from the start, differences of the log density are mostly rounding, and are no sign of a slip.
+    assert rglm.vglm("I(x + 1e8) ~ 1", Normal, days).coef().iloc[0] - 1e8 == pytest.approx(days.x.mean(), abs=1e-4)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from rglm.arguments import public
+from rglm.arrays import EPS
 from rglm.blocks.block import Block
 from rglm.errors import ArgumentError
 from rglm.families.vector.family import VectorFamily
@@ -66,6 +67,9 @@ def vglm(
     family = family() if isinstance(family, type) and issubclass(family, VectorFamily) else family
     if not (isinstance(family, VectorFamily) and len(family.parts) > 1):
         raise ArgumentError("family must be a VectorFamily that names two or more parts. For one, use glm.")
+    for name in ("derivatives", "mean"):
+        if getattr(type(family), name) is getattr(VectorFamily, name):
+            raise ArgumentError(f"{type(family).__name__} needs a method called {name}. See help(VectorFamily).")
     with progress("vglm"):
         rows = observe(formula, data, family, weights, subset, offset, env, na_action=na_action, contrasts=contrasts)  # type: ignore[arg-type]
         _check_derivatives(family, rows)
@@ -81,15 +85,18 @@ def _check_derivatives(family: VectorFamily, rows: Observations) -> None:
     y, count = rows.counted.reduce(first_rows, Block.joined).y, len(family.equations(()))
     with numerics():
         eta = np.array([each + 0 * y for each in family.starts(y, count)[0]]) + 0.1 * np.arange(1, count + 1)[:, None]
-        _, scores, given = family.derivatives(y, eta)
+        found = family.derivatives(y, eta)
+        if not (isinstance(found, Sequence) and len(found) == 3 and len(found[1]) == count):
+            raise ArgumentError(f"derivatives must return the log density, {count} scores and a dict of weights.")
+        _, scores, given = found
         pairs: dict[Any, Any] = dict(given)
         weights = {tuple(sorted(pair)): each for pair, each in pairs.items()}
         for j, step in enumerate(_STEP * np.eye(count)[..., None]):
             above, below = family.derivatives(y, eta + step), family.derivatives(y, eta - step)
-            checks = {f"score {j}": (scores[j], above[0] - below[0])}
-            checks |= {f"weight {k, j}": (weights.get((k, j), 0), below[1][k] - above[1][k]) for k in range(j + 1)}
-            for name, (claimed, rise) in checks.items():
-                slope = rise / (2 * _STEP)
-                if not np.allclose(claimed, slope, _TOLERANCE, _TOLERANCE * (1e-3 + np.abs(slope).mean())):
+            checks = {f"score {j}": (scores[j], above[0], below[0])}
+            checks |= {f"weight {k, j}": (weights.get((k, j), 0), below[1][k], above[1][k]) for k in range(j + 1)}
+            for name, (claimed, high, low) in checks.items():
+                slope, rounding = (high - low) / (2 * _STEP), 10 * EPS * np.abs(high).max() / _STEP
+                if not np.allclose(claimed, slope, _TOLERANCE, _TOLERANCE * (1e-3 + np.abs(slope).mean()) + rounding):
                     truth = "the slope of the log density" if "score" in name else "minus the slope of the score"
                     raise ArgumentError(f"In the {family.family} family, {name} is not {truth}. Correct it.")
