@@ -435,3 +435,9 @@ def test_a_family_that_is_incomplete_is_told_what_it_lacks(days):
             rglm.vglm("x ~ 1", family, days)
     # So far from the start, differences of the log density are mostly rounding, and are no sign of a slip.
     assert rglm.vglm("I(x + 1e8) ~ 1", Normal, days).coef().iloc[0] - 1e8 == pytest.approx(days.x.mean(), abs=1e-4)
+
+
+def test_an_average_refuses_coefficients_that_only_share_a_name(days):
+    for fits in ([zeroinfl("z ~ x", days), hurdle("z ~ Eth", days)], [polr("o ~ x", days), multinom("o ~ Eth", days)]):
+        with pytest.raises(ArgumentError, match="one kind"):
+            rglm.model_avg(fits)

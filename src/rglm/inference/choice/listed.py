@@ -23,7 +23,10 @@ def table_of(fits: Sequence[Result], rank: Any) -> SelectionTable:
     if not (models := list(map(model_of, fits))):
         raise ArgumentError("The list has no models to average.")
     _check_comparable(models)
-    components = [Component.of(model, terms_to_try(model.design.terms), names_of(model.design)) for model in models]
+    components = [
+        Component.of(model, terms_to_try(model.design.terms), model.names_of_coefficients(names_of(model.design)))
+        for model in models
+    ]
     _check_distinct(components)
     own = dict(zip(map(id, components), fits, strict=True))
     name, criterion = criterion_of(rank, models[0].nobs, lambda each: own[id(each)])
@@ -47,6 +50,8 @@ def _check_comparable(models: Sequence[Model]) -> None:
             f"The models are {listing(dict.fromkeys(model.distribution for model in models))}. To be averaged they "
             "need one link, and to be all for counts or all for amounts."
         )
+    if len(kinds := dict.fromkeys(model.name for model in models)) > 1 and any(model.measures for model in models):
+        raise ArgumentError(f"The coefficients of {listing(kinds)} mean different things. Average fits of one kind.")
     codings: dict[str, Any] = {}
     for design in (model.design for model in models):
         for variable in filter(None, design.variables):

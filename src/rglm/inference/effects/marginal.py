@@ -201,7 +201,8 @@ def _warn_of_gaps(found: Estimates, advice: str) -> None:
         warn(f"{named(is_unknown)} is NaN: it is undefined, or some rows depend on an aliased column.")
     if (is_unbounded := np.isnan(found.errors) & ~is_unknown).any():
         warn(
-            f"There is no standard error for {named(is_unbounded)}, which rests on a coefficient that has none.{advice}",
+            f"There is no standard error for {named(is_unbounded)}, which rests on a coefficient that has none."
+            f"{advice}",
             SeparationWarning,
         )
     if (
