@@ -441,3 +441,8 @@ def test_an_average_refuses_coefficients_that_only_share_a_name(days):
     for fits in ([zeroinfl("z ~ x", days), hurdle("z ~ Eth", days)], [polr("o ~ x", days), multinom("o ~ Eth", days)]):
         with pytest.raises(ArgumentError, match="one kind"):
             rglm.model_avg(fits)
+
+
+def test_an_average_says_how_to_get_classes(days):
+    with pytest.raises(ArgumentError, match="idxmax"):
+        rglm.model_avg([polr("o ~ x", days), polr("o ~ Eth", days)]).predict(days, "class")

@@ -144,6 +144,8 @@ class ModelAverage(Printed):
         """
         model = model_of(self._fits[0])
         kinds, link = list(model.measures) or ["link", "response"], model.family.link
+        if type == "class" and model.family.classes:
+            raise ArgumentError("Classes have no average. Take the likeliest, with .idxmax(axis=1) of type='probs'.")
         kind = choose("type", type or kinds[0], kinds)
         refuse_idle(f"with type='{kind}'", backtransform=backtransform and (kind != "link" or bool(model.measures)))
         options = {"offset": offset, "re_form": re_form, "allow_new_levels": allow_new_levels}
