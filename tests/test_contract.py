@@ -58,6 +58,7 @@ ARGUMENTS = {
     "tbl_regression": [False, None, None, "classical"],  # without its rows, a model has only Wald intervals
 }
 FUNCTIONS = [name for name in rglm.__all__ if inspect.isfunction(getattr(rglm.GLM, name, None))]
+FUNCTIONS.remove("vuong")  # which needs a second fit
 BINARY_ONLY = {"hoslem_test", "roc", "confusion_matrix", "plot_roc", "auc", "ci_auc", "confusionMatrix"}
 BY_SIMULATION = {"simulate", "simulateResiduals", "testDispersion", "testUniformity", "testZeroInflation"}
 BY_LIKELIHOOD = {"dredge", "add1", "step", "lrtest", "vcovHC", "vcovCL"}
@@ -109,9 +110,7 @@ JOINT = {
     "zeroinfl": lambda d: rglm.zeroinfl("I(count * y) ~ x + g", d, dist="negbin"),
     "hurdle": lambda d: rglm.hurdle("I(count * y) ~ x + g | x + offset(log(k))", d),
 }
-BY_ONE_MEAN = (
-    BINARY_ONLY | BY_ROWS - {"Boot", "pseudo_r2"} | {"augment", "dffits", "hatvalues", "cooks_distance", "plot"}
-)
+BY_ONE_MEAN = BINARY_ONLY | BY_ROWS - {"Boot", "pseudo_r2"} | {"dffits", "hatvalues", "cooks_distance", "plot"}
 BY_ONE_MEAN |= {"rstandard", "rstudent", "dispersiontest", "dose_p", "vcovHC", "lift", "plot_lift", "calibration"}
 BY_ONE_MEAN |= {"plot_calibration"}
 OF_CLASSES, BY_NAME = BY_SIMULATION - {"simulate"} | {"rootogram"}, {"lincom", "deltaMethod", "vif"}
