@@ -12,7 +12,9 @@ import rglm
 from rglm import ArgumentError, DataError, FormulaError, LimitError, binomial, gam, k_check, nb, poisson
 from rglm.design.smooths.splines import thin_plate
 from rglm.inference.chi_squared_sums import tail_of_sum
+from rglm.model.observations import observe
 from rglm.solver.smoothing import solve
+from rglm.solver.smoothing.saturated import saturated_likelihood
 
 # The criterion, the total edf, the first smooth's Ref.df and statistic, the first prediction and its error, and AIC.
 FROM_MGCV = {
@@ -289,3 +291,31 @@ def test_the_plot_and_k_check_take_rows_of_several_blocks():
     fit = gam("v ~ g + s(x, by = g)", data=pd.concat([wavy()] * 30), sp=[1] * 6)
     assert (len(fit.plot().axes), len(k_check(fit, 200, 10))) == (6, 6)
     plt.close("all")
+
+
+@pytest.mark.parametrize(
+    ("family", "power", "mgcv"),
+    [
+        (rglm.tweedie(1.5, 0), 1.5, [560.99467, 3.71468, 3.73483, -0.640364, 0.331722]),
+        (rglm.tw, 1.507975, [560.98664, 3.70728, 3.01499, -0.640352, 0.301186]),
+    ],
+)
+def test_a_tweedie_fit_has_the_true_likelihood(family, power, mgcv, root, tmp_path):
+    d = pd.read_csv(root / "data" / "quine.csv").assign(x=np.arange(1, 147))
+    rglm.save_model(gam("Days ~ s(x) + Eth", family, d, method="REML"), tmp_path / "fit")
+    fit = rglm.load_model(tmp_path / "fit").update(data=d)
+    assert dict(fit.family.recipe)["var_power"] == pytest.approx(power, abs=2e-4)
+    found = [fit.gcv_ubre, 146 - fit.df_residual, fit.scale, *fit.summary().p_table.iloc[1, :2]]
+    assert_allclose(found, mgcv, rtol=3e-4)
+
+
+@pytest.mark.parametrize(("power", "dispersion"), [(1.1, 3), (1.5, 0.002), (1.9, 0.5), (1.5, 400)])
+def test_the_tweedie_series_is_the_sum_over_every_count(power, dispersion):
+    y, w, count = np.array([0, 0.3, 2, 17, 90]), np.array([1, 2, 0.5, 1, 3]), np.arange(1, 60_000)[:, None]
+    rows = observe("y ~ 1", {"y": y}, family := rglm.tweedie(power, 0), w)
+    at, y, each = saturated_likelihood(rows.counted, family, rows.totals, True), y[1:], dispersion / w[1:]
+    amounts = stats.gamma.pdf(y, count * (2 - power) / (power - 1), scale=each * (power - 1) * y ** (power - 1))
+    density = np.sum(stats.poisson.pmf(count, y ** (2 - power) / each / (2 - power)) * amounts, axis=0)
+    below, here, above = (np.array(at(np.log(dispersion) + step)) for step in (-1e-2, 0, 1e-2))
+    assert here[0] == pytest.approx(-2 * np.log(density).sum(), abs=1e-4)
+    assert_allclose(here[1:], (above - below)[:2] / 2e-2, rtol=1e-2, atol=1e-3)

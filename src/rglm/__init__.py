@@ -92,6 +92,7 @@ from rglm.models.absorbed.fitting import feglm, feols, fepois
 from rglm.models.absorbed.result import Absorbed
 from rglm.models.gam.checks import k_check
 from rglm.models.gam.fitting import gam, nb
+from rglm.models.gam.fitting import tw
 from rglm.models.gam.result import GAM
 from rglm.models.glm.fitting import glm
 from rglm.models.glm.negative_binomial import glm_nb
@@ -335,6 +336,7 @@ __all__ = [
     "testUniformity",
     "testZeroInflation",
     "tidy",
+    "tw",
     "tweedie",
     "update",
     "vcov",

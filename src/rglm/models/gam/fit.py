@@ -106,7 +106,8 @@ class AdditiveFit(ExponentialFamilyRows, AdditiveModel):
         if scale := self.options["scale"] or self.family.dispersion:
             return Coefficients(self.design.names, self.solution, scale)
         df = self.nobs - self.rank
-        return Coefficients(self.design.names, self.solution, self._fletchers(df), df)
+        scale = self.estimate.scale if self.options.get("family") == "tw" else None  # as in mgcv, the criterion's own
+        return Coefficients(self.design.names, self.solution, scale or self._fletchers(df), df)
 
     def _fletchers(self, df: float) -> float:
         """Pearson's estimate, steadied for skewed responses. Fletcher (2012), Biometrika 99, 230."""

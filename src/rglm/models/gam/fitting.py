@@ -14,7 +14,7 @@ from rglm.design.design import Design
 from rglm.design.smooths.calls import plain_name
 from rglm.design.smooths.learning import Smoothing
 from rglm.errors import ArgumentError, ConvergenceError, DataWarning, as_numbers, check_number, choose, warn
-from rglm.families.catalogue import FamilyLike, as_family, estimated_negative_binomial, gaussian, poisson
+from rglm.families.catalogue import FamilyLike, as_family, estimated_negative_binomial, gaussian, poisson, tweedie
 from rglm.families.family import Family
 from rglm.families.links import Link
 from rglm.model.cautions import announced
@@ -26,7 +26,7 @@ from rglm.progress import progress
 from rglm.solver.smoothing.solve import Estimate, Settings, solve_smooth
 from rglm.threads import numerics
 
-_LOG_THETAS = (-7.0, 12.0)
+_LOG_THETAS, _POWERS = (-7.0, 12.0), (1.01, 1.99)
 
 
 @public
@@ -45,6 +45,23 @@ def nb(theta: float | None = None, link: str | Link = "log") -> Any:
         2.1
     """
     return UnknownShape(poisson(link).link) if theta is None else estimated_negative_binomial(theta, link)
+
+
+@public
+def tw(*, link: str = "log") -> Any:
+    """For `gam`, the Tweedie family with a log link, and its power estimated by REML. In R: `mgcv::tw`.
+
+    Args:
+        link: Only `"log"`.
+
+    Returns:
+        What `gam` takes as its family. The power, which is between 1.01 and 1.99, shows in the fit's `family`.
+
+    Examples:
+        >>> round(dict(gam("I(ftv * lwt) ~ s(age)", tw(), births).family.recipe)["var_power"], 2)
+        1.08
+    """
+    return UnknownShape(poisson(choose("link", link, ("log",))).link, "tw")
 
 
 @public
@@ -71,7 +88,7 @@ def gam(
     Args:
         formula: R's formula, with terms such as `s(x)`, `s(x, z)`, `s(x, by = g)`, `te(x, z)` and `ti(x, z)`. The
             arguments that are not listed are those of `glm`.
-        family: Any of `glm`'s, or `nb()`.
+        family: Any of `glm`'s, or `nb()` or `tw()`.
         method: `"GCV.Cp"`, which is UBRE if the dispersion is known, `"REML"` or `"ML"`.
         select: Also penalise each smooth's straight part, so that it can vanish.
         scale: The dispersion, if it is known.
@@ -88,17 +105,18 @@ def gam(
     """
     if data is None and hasattr(family, "columns"):
         raise ArgumentError("gam takes the family before the data, as in R. Write data=...")
-    given: Any = nb() if family is nb or (isinstance(family, str) and family == "nb") else family
+    given: Any = {"nb": nb, "tw": tw}.get(family, family) if isinstance(family, str) else family
+    given = given() if given is nb or given is tw else given
     is_unknown, method = isinstance(given, UnknownShape), choose("method", method, ("GCV.Cp", "REML", "ML"))
-    family = poisson(given.link) if is_unknown else as_family(given)
-    is_nb = is_unknown or dict(family.recipe).get("name") == "estimated_negative_binomial"
+    family = as_family(given) if not is_unknown else poisson(given.link) if given.name == "nb" else tweedie(1.5, 0)
+    needs_likelihood = is_unknown or dict(family.recipe).get("name") == "estimated_negative_binomial"
     if theta := dict(family.recipe).get("theta"):  # the shape is given, so there is no dispersion to estimate
         family = estimated_negative_binomial(theta, family.link)
     check_number("scale", scale, 0, 1e300)
     check_number("gamma", gamma, 0.01, 1e6)
     if scale and family.dispersion is not None and scale != family.dispersion:
         raise ArgumentError(f"The {family.family} family's dispersion is 1. For another scale, use a quasi family.")
-    method = "REML" if is_nb and method == "GCV.Cp" else method
+    method = "REML" if needs_likelihood and method == "GCV.Cp" else method
     options = {"method": method, "select": bool(select), "scale": scale, "gamma": gamma, "knots": _knots(knots)}
     with numerics(), progress("gam"):
         per_row, smoothing = (weights, subset, offset, env), Smoothing(bool(select), options["knots"])  # type: ignore[arg-type]
@@ -107,8 +125,8 @@ def gam(
         settings, (penalties, fixed) = Settings(method, scale or family.dispersion, gamma), _penalties(rows.design, sp)
         options |= {"sp": None if sp is None else np.nan_to_num(fixed, nan=-1).tolist()}
         if is_unknown:
-            family, estimate = _with_best_shape(rows, family, penalties, fixed, settings)
-            options["family"] = "nb"
+            family, estimate = _with_best_shape(rows, given, penalties, fixed, settings)
+            options["family"] = given.name
         else:
             estimate = solve_smooth(rows.counted, rows.design.layout, family, rows.totals, penalties, fixed, settings)
         known = {
@@ -157,20 +175,25 @@ def _penalties(design: Design, sp: Any) -> tuple[Array, Array]:
     return np.vstack(rows), given
 
 
-def _with_best_shape(rows: Observations, limit: Family, *smoothing: Any) -> tuple[Family, Estimate]:
+def _with_best_shape(rows: Observations, unknown: UnknownShape, *smoothing: Any) -> tuple[Family, Estimate]:
     from scipy.optimize import minimize_scalar  # slow to import
 
     found: list[tuple[Family, Estimate]] = []
+    is_nb = unknown.name == "nb"
 
-    def score(log: float) -> float:
-        family = estimated_negative_binomial(math.exp(log), limit.link)
+    def score(shape: float) -> float:
+        family = estimated_negative_binomial(math.exp(shape), unknown.link) if is_nb else tweedie(round(shape, 5), 0)
         try:
             found.append((family, solve_smooth(rows.counted, rows.design.layout, family, rows.totals, *smoothing)))
         except ConvergenceError:
+            if shape == math.inf:
+                raise
             return 1e300
         return found[-1][1].score
 
-    minimize_scalar(score, bounds=_LOG_THETAS, options={"xatol": 1e-4})
-    family = estimated_negative_binomial(math.inf, limit.link)
-    poissons = family, solve_smooth(rows.counted, rows.design.layout, family, rows.totals, *smoothing)
-    return min([poissons, *found], key=lambda each: each[1].score)
+    minimize_scalar(score, bounds=_LOG_THETAS if is_nb else _POWERS, options={"xatol": 1e-4})
+    if is_nb:
+        score(math.inf)  # Poisson's
+    if not found:
+        raise ConvergenceError("The fit does not converge at any power. Use fewer terms, or a smaller k.")
+    return min(reversed(found), key=lambda each: each[1].score)

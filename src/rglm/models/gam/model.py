@@ -22,6 +22,7 @@ from rglm.models.glm.model import GlmModel
 @dataclass(frozen=True)
 class UnknownShape:
     link: Link
+    name: str = "nb"  # or "tw", for a Tweedie family's power
 
 
 class AdditiveModel(Model):
@@ -83,7 +84,7 @@ class AdditiveModel(Model):
 
     def again(self, formula: str, **arguments: Any) -> Any:
         """A shape that was estimated is estimated again."""
-        family = UnknownShape(self.family.link) if self.estimates_shape else self.family
+        family = UnknownShape(self.family.link, name) if (name := self.options.get("family")) else self.family
         if self.criterion_name == "UBRE" and (theta := dict(self.family.recipe).get("theta")):
             family = negative_binomial(theta, self.family.link)  # as it was given. `nb` would take REML
         return super().again(formula, **{"family": family, **arguments})
