@@ -346,3 +346,10 @@ def test_the_caterpillar_plot_orders_the_groups(slopes):
 def test_what_cannot_be_fitted_is_refused_by_name(call, error, words):
     with pytest.raises(error, match=words):
         call(grouped())
+
+
+def test_predictions_can_leave_out_the_random_effects(slopes, sleep):
+    typical = slopes.predict(re_form="~0")
+    assert_allclose(rglm.predictions(slopes, re_form="~0").estimate, typical)
+    by_subject = rglm.predictions(slopes, by="Subject", re_form="~0").estimate
+    assert_allclose(by_subject, typical.groupby(sleep.Subject).mean())

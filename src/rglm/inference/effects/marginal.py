@@ -441,7 +441,7 @@ def predictions(
     """
     if by:
         shared = {"wts": wts, "vcov": vcov, "conf_level": conf_level, "transform": transform, "df": df}
-        return avg_predictions(fit, newdata, variables, type=type or "response", by=by, **shared)
+        return avg_predictions(fit, newdata, variables, type=type or "response", by=by, re_form=re_form, **shared)
     type = type or (
         "response" if model_of(fit).measures or model_of(fit).family.link.name == "identity" else "invlink(link)"
     )
@@ -455,6 +455,7 @@ def predictions(
         conf_level,
         df,
         transform,
+        re_form,
     )
     return request.by_row(prediction_effects(request.model, variables, request.is_response))
 
