@@ -319,3 +319,12 @@ def test_the_tweedie_series_is_the_sum_over_every_count(power, dispersion):
     below, here, above = (np.array(at(np.log(dispersion) + step)) for step in (-1e-2, 0, 1e-2))
     assert here[0] == pytest.approx(-2 * np.log(density).sum(), abs=1e-4)
     assert_allclose(here[1:], (above - below)[:2] / 2e-2, rtol=1e-2, atol=1e-3)
+
+
+def test_means_take_a_random_effect_as_zero_unless_it_is_named(deaths):
+    fit = gam("fatal ~ late + s(state, bs = 're') + offset(log(pop))", poisson, deaths, method="REML")
+    means, new = fit.emmeans("late", offset=0), {"late": [False, True], "state": "al", "pop": 1}
+    wanted = fit.predict(new, exclude="s(state)", se_fit=True)
+    assert_allclose(means.summary()[["emmean", "SE", "df"]].T, [wanted.fit, wanted.se_fit, [fit.df_residual] * 2])
+    assert "averaged" not in str(means)
+    assert_allclose(fit.emmeans("late", at={"state": "al"}, offset=0).summary()["emmean"], fit.predict(new))

@@ -19,6 +19,7 @@ import pandas as pd
 from rglm.arrays import Array
 from rglm.blocks.block import Block
 from rglm.blocks.effects import needs_errors_of_effects
+from rglm.design.design import Design
 from rglm.errors import ArgumentError
 from rglm.families.vector.family import Measure
 from rglm.inference.effects.measures import measured, sloped
@@ -97,6 +98,8 @@ def reference_grid(
     values = {
         name: at[name] if name in at else _default_values(model, name) for name in model.predictors if name in used
     }
+    is_random, idle = _random_effects(design, {*names, *at})
+    values |= {name: taken(values[name], np.zeros(1, np.intp)) for name in idle if name in values}
     own = dict(zip(names, crossed(len(values[name]) for name in names), strict=True))
     count = len(own[names[0]]) if names else 1
     averaged = [name for name in values if name not in names and len(values[name]) > 1]
@@ -130,7 +133,23 @@ def reference_grid(
         mixed = mean_row(_mixture(frequencies, values, own, count, group, weighting))
         means = means + (mixed - first) if number else mixed
     labels = pd.DataFrame({name: shown(taken(values[name], own[name])) for name in names}, pd.RangeIndex(count))
+    means[:, np.flatnonzero(is_random)] = 0
     return Grid(labels, means[:, :-1], means[:, -1] + (0 if outcome else constant), averaged)
+
+
+def _random_effects(design: Design, asked: set[str]) -> tuple[Array, set[str]]:
+    """The columns of random smooths, which are zero unless their groups are asked for, and their own factors."""
+    is_random, groups, others = np.zeros(len(design.names), bool), set[str](), set[str]()
+    random = {each.call.place: each for each in design.smooths if each.basis is None}
+    for number, term in enumerate(design.terms.terms):
+        smooth = random.get(term[0])
+        factors = [node for node in smooth.call.covariates if node.text in smooth.levels] if smooth else []
+        if (own := {name for node in factors for name in names_in(node)}) - asked:
+            is_random |= design.assign == number
+            groups |= own
+        else:
+            others |= {name for place in term for name in names_in(design.terms.variables[place])}
+    return is_random, groups - others - asked
 
 
 def _is_grouping(model: Model, name: str) -> bool:

@@ -50,6 +50,10 @@ class AdditiveModel(Model):
         return (self.corrected_edf or self.rank) + self.family.extra_parameters - is_shape_given
 
     @property
+    def df_of_means(self) -> float:
+        return self.df_residual
+
+    @property
     def estimates_shape(self) -> bool:
         return self.options.get("family") == "nb"
 
