@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 
+import rglm
 from rglm import binomial, glm, glm_nb, lm
 from rglm.data.table import as_table
 from rglm.model.result import model_of
@@ -38,3 +39,13 @@ def test_a_start_at_the_estimate_changes_no_diagnostic(frame):
     assert again.iter == 1
     assert_allclose(again.hatvalues(), fit.hatvalues(), rtol=1e-3)
     assert_allclose(again.vcovHC(), fit.vcovHC(), rtol=1e-3)
+
+
+@pytest.mark.parametrize("rows", [60, 12_000])
+@pytest.mark.parametrize(("response", "family"), [("y", rglm.binomial("probit")), ("count", rglm.tweedie(1.5, 0))])
+def test_each_profile_limit_is_where_a_refit_reaches_the_cutoff(response, family, rows, make_frame):
+    frame = make_frame(rows)
+    fit = rglm.glm(f"{response} ~ x + z + g + f", family, frame)
+    for limit in fit.confint("x").iloc[0]:
+        held = rglm.glm(f"{response} ~ z + g + f", family, frame, offset=limit * frame.x, epsilon=1e-12)
+        assert (held.deviance - fit.deviance) / fit.summary().dispersion == pytest.approx(3.8415, abs=5e-3)

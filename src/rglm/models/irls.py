@@ -15,9 +15,10 @@ from rglm.blocks.source import Source
 from rglm.families.family import Sample
 from rglm.families.working import TAIL, working
 from rglm.model.fit import statistic
-from rglm.model.protocols import Refitting, Residuals, RowScores, Scores, Submodel
+from rglm.model.protocols import Profile, Refitting, Residuals, RowScores, Scores, Submodel
 from rglm.solver.control import as_control
 from rglm.solver.likelihood import Likelihood
+from rglm.solver.profile import OrdinaryProfile
 from rglm.solver.solution import Solution
 from rglm.solver.solve import solve
 from rglm.solver.totals import without_weightless
@@ -71,6 +72,14 @@ class ExponentialFamilyFit(ExponentialFamilyRows, Refitting):
     def solve(self, rows: Source, layout: Layout) -> Solution:
         control = replace(as_control(self.options.get("control")), trace=False)
         return solve(rows, layout, self.family, self.observations.totals, control)
+
+    def profile(self, function: Array) -> Profile:
+        careful, solution, family = super().profile(function), self.solution, self.family
+        likelihood = Likelihood(self.observations.counted, family)
+        if solution.divergence or solution.is_ill_conditioned or family.deviance_at_zero or family.link.has_heavy_tails:
+            return careful
+        stored, scale = solution.layout.stored_rows(function[None])[0], self.scale_of_deviance
+        return careful._replace(rise=OrdinaryProfile(likelihood, solution, stored, self.nobs, scale, careful.rise).rise)
 
     @statistic
     def null_deviance(self) -> float:
