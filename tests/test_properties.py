@@ -1,5 +1,7 @@
 """What theory says of any fit, on seeded random problems."""
 
+import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -65,3 +67,17 @@ def test_weights_stand_for_repeated_rows(problem):
     assert_allclose(weighted.coef(), repeated.coef(), rtol=1e-4, atol=1e-7)
     assert_allclose(weighted.summary().cov_unscaled, repeated.summary().cov_unscaled, rtol=1e-4)
     assert weighted.deviance == pytest.approx(repeated.deviance)
+
+
+@pytest.mark.parametrize("columns", [14, 60])
+@pytest.mark.parametrize(("shared", "unit"), [(1, 1), (12, 1), (1e4, 1), (1, 1e30), (1, 1e-30)])
+def test_steering_in_single_precision_changes_no_digit(columns, shared, unit, monkeypatch):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(3000, columns)) + shared * rng.normal(size=(3000, 1))
+    frame = pd.DataFrame(unit * x).add_prefix("x").assign(y=rng.logistic(x[:, 0] - x[:, 1]) > 0)
+    monkeypatch.setattr("rglm.solver.solve._WORTH_SINGLE", 0)
+    steered = rglm.glm("y ~ .", rglm.binomial, frame)
+    monkeypatch.setattr("rglm.solver.solve._WORTH_SINGLE", np.inf)
+    exact = rglm.glm("y ~ .", rglm.binomial, frame)
+    assert steered.iter == exact.iter
+    np.testing.assert_allclose(steered.tidy().iloc[:, 1:3], exact.tidy().iloc[:, 1:3], rtol=1e-7)

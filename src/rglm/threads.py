@@ -8,7 +8,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, TypeVar
 
 import numpy as np
@@ -27,8 +27,11 @@ _this_thread = threading.local()
 def ordered_map(function: Callable[[Item], Result], items: Sequence[Item], parallel: bool = True) -> Iterator[Result]:
     """Like `map`, in the pool. Few results wait at a time, which bounds memory and lets Ctrl-C through."""
     if not parallel or len(items) < 2 or getattr(_this_thread, "in_pool", False) or (threads := _thread_count()) < 2:
-        yield from map(function, items)
-        return
+        return map(function, items)
+    return _in_pool(function, items, threads)
+
+
+def _in_pool(function: Callable[[Item], Result], items: Sequence[Item], threads: int) -> Iterator[Result]:
     waiting: deque[Future[Result]] = deque()
     for item in items:
         waiting.append(_pool(threads).submit(function, item))
@@ -93,12 +96,16 @@ class _BlasLimit:
 _BLAS = _BlasLimit()
 
 
-@contextmanager
-def numerics() -> Iterator[None]:
+_ALREADY = nullcontext()
+
+
+def numerics() -> AbstractContextManager[None]:
     """Single-threaded BLAS and a silent NumPy: rglm checks for overflow and NaN itself."""
-    if current_work():
-        yield
-        return
+    return _ALREADY if current_work() else _outermost()
+
+
+@contextmanager
+def _outermost() -> Iterator[None]:
     _BLAS.hold()
     _this_thread.work = object()
     try:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
@@ -33,6 +33,7 @@ class Block:
     start: Array | None = None  # a linear predictor to start from
     members: Array | None = None  # each row's group in each grouped term
     slopes: Array | None = None  # the columns of those terms, less their intercepts
+    _sparse: dict[Any, Any] = field(default_factory=dict, init=False)  # views of the codes, which are slow to make
 
     def __len__(self) -> int:
         return int(self.dense.shape[1])
@@ -84,6 +85,17 @@ class Block:
             else:
                 crosses.append(self._tally(self.multiplied(weights, pieces[a], pieces[b]), pieces[a], pieces[b]))
         return Products(self.layout, margins, crosses)
+
+    def rough_products(self, weights: Array, vector: Array) -> Products:
+        """With X'WX in single precision, which is nearly twice as quick. There must be no codes."""
+        columns = self.dense.astype(np.float32)
+        if len(columns) > _MOST_BATCHED_COLUMNS and len(self):
+            is_constant = np.ptp(weights) < 1e-12 * weights[0]  # as at the start of a binary logit
+            columns = columns if is_constant else np.multiply(columns, np.sqrt(weights, dtype=np.float32), out=columns)
+            gram = np.dot(columns, columns.T) * (weights[:1] if is_constant else 1)
+        else:
+            gram = _cross(columns, columns * weights.astype(np.float32))
+        return Products(self.layout, [np.column_stack([gram, np.dot(self.dense, vector)])], [])
 
     def project(self, matrix: Array) -> Array:
         """(X M)', which has a row for each column of M."""
@@ -172,9 +184,11 @@ class Block:
         return np.bincount(self.pair_cells(left, right), values, size).reshape(shape)
 
     def _indicators(self, piece: Piece) -> Any:
-        ones, pointers = _one_entry_a_row(len(self))
-        values = ones if piece.multiplier is None else self.multipliers[piece.multiplier]
-        return sparse.csc_array((values, self.codes[piece.group], pointers), (piece.cells, len(self)))
+        if (key := (piece.group, piece.multiplier)) not in self._sparse:
+            ones, pointers = _one_entry_a_row(len(self))
+            values = ones if piece.multiplier is None else self.multipliers[piece.multiplier]
+            self._sparse[key] = sparse.csc_array((values, self.codes[piece.group], pointers), (piece.cells, len(self)))
+        return self._sparse[key]
 
 
 def _cross(left: Array, right: Array) -> Array:

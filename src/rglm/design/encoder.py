@@ -21,6 +21,8 @@ from rglm.rlang.values import Factor, Matrix, Vector, columns_in
 Span = slice | Array
 _BLOCK_ENTRIES = 350_000  # a block of about 3 MB stays in cache through a pass
 _FEWEST_ROWS, _MOST_ROWS = 4096, 65_536
+_SHARES, _USUAL_ROWS = 10, 16_384  # a pass has about 20 working columns for each block in hand, so blocks are many
+_CELLS_FOR_EACH_ROW = 8  # in the table of two factors, which each block makes anew
 _ROWS_FOR_EACH_GROUP = 2  # so that a block's sums by group cost less than its rows
 
 
@@ -49,9 +51,12 @@ class Encoder:
     def spans(self) -> list[slice]:
         """How the kept rows divide into blocks. It depends on the model alone, and never on the machine."""
         layout, count = self.plan.layout, len(self.rows)
-        size = min(max(_BLOCK_ENTRIES // max(len(layout.dense), 1), _FEWEST_ROWS), _MOST_ROWS)
+        size = max(_BLOCK_ENTRIES // max(len(layout.dense), 1), _FEWEST_ROWS)
+        size = min(size, _MOST_ROWS, max(count // _SHARES, _USUAL_ROWS))
         cells = sorted(piece.cells for piece in layout.pieces)
-        size = max(size, min(math.prod(cells[-2:]) if len(self.plan.groups) > 1 else 0, 4 * _MOST_ROWS))
+        size = max(
+            size, min(math.prod(cells[-2:]) // _CELLS_FOR_EACH_ROW if len(self.plan.groups) > 1 else 0, 4 * _MOST_ROWS)
+        )
         size = max([size, *(_ROWS_FOR_EACH_GROUP * each.count for each, _ in self.groups)])
         if len({each.term.factors for each, _ in self.groups if not each.term.is_absorbed}) > 1:
             size = max(size, count)  # there may be as many pairs of groups as rows

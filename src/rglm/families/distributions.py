@@ -27,7 +27,10 @@ def binomial_variance(mu: Array) -> Array:
 
 
 def binomial_deviance(y: Array, mu: Array) -> Array:
-    return 2 * (_y_log_ratio(y, mu) + _y_log_ratio(1 - y, 1 - mu))
+    failures = 1 - y
+    if np.ndim(y) == 1 and not np.dot(y, failures):  # one logarithm will do
+        return -2 * np.log(np.abs(failures - mu))
+    return 2 * (_y_log_ratio(y, mu) + _y_log_ratio(failures, 1 - mu))
 
 
 def binomial_start(y: Array, trials: Array | float) -> Array:

@@ -81,7 +81,7 @@ LINKS = {
     for link in (
         Link(
             "logit",
-            special.logit,
+            lambda mu: np.log(mu / (1 - mu)),
             lambda eta: 1 / (1 + np.exp(-eta)),
             lambda eta: 0.25 / np.cosh(eta / 2) ** 2,
             UNIT,

@@ -47,12 +47,11 @@ def vcov(
 
 
 def covariance_table(coefficients: Coefficients, complete: bool = False) -> pd.DataFrame:
-    table = pd.DataFrame(coefficients.each.covariance, coefficients.names.view(), coefficients.names.view(), copy=False)
-    table, kept = (
-        table.iloc[: coefficients.covered, : coefficients.covered],
-        ~coefficients.aliased[: coefficients.covered],
-    )
-    return table if complete else table.loc[kept, kept]
+    matrix, names = coefficients.each.covariance, coefficients.names
+    if coefficients.covered is not None or (not complete and coefficients.rank < len(names)):
+        kept = np.flatnonzero((complete | ~coefficients.aliased)[: coefficients.covered])
+        matrix, names = matrix[np.ix_(kept, kept)], names[kept]
+    return pd.DataFrame(matrix, names.view(), names.view(), copy=False)
 
 
 @public

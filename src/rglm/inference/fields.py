@@ -47,7 +47,8 @@ def coef(fit: Any) -> pd.Series | pd.DataFrame:
 
 def estimates(model: Model) -> pd.Series:
     own = model.coefficients
-    return pd.Series(own.values[: own.listed].copy(), own.names[: own.listed].view(), copy=False)
+    names = own.names.view() if own.listed is None else own.names[: own.listed]
+    return pd.Series(own.values[: own.listed].copy(), names, copy=False)
 
 
 coefficients_shown: Any = singledispatch(estimates)  # for a kind of model whose `coef` in R is something else

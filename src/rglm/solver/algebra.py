@@ -24,7 +24,8 @@ def cholesky(gram: Array) -> Array | None:
 def condition(gram: Array, root: Array) -> float:
     """LAPACK's estimate of the condition number of the Gram matrix, scaled to a unit diagonal."""
     scale = gram.diagonal() ** -0.5
-    reciprocal, _ = lapack.dpocon(root * scale, (np.abs(gram) @ scale * scale).max())
+    norm = (np.abs(gram) @ scale * scale).max()
+    reciprocal, _ = lapack.dpocon(root * scale, norm)
     return 1 / reciprocal if reciprocal > 0 else np.inf
 
 

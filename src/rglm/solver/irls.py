@@ -17,6 +17,7 @@ from rglm.solver.likelihood import Likelihood, Point
 
 RESTRAINT = 0.01  # over all the rows: too little to slow Newton's method, and enough to drown rounding
 _MOST_HALVINGS = 40
+_SQUARING = 0.1  # the next fall, over the square of this one, both as shares of the deviance
 _STUCK_BUT_CLOSE = 1e6  # if no step lowers the objective, one under a thousandth of a standard error is convergence
 
 
@@ -64,6 +65,7 @@ def iterate(
     root, iterations, converged = None, 0, False
     while iterations < most and not converged:
         if root is None or not keeps_root:
+            root = None  # with hundreds of levels, these matrices outweigh the rows
             root = objective.root(here)
         if root is None:
             break
@@ -113,7 +115,15 @@ class RsRule:
             deviance = max(here.deviance - step @ here.score, 0.0)
             return Point(here.beta + step, deviance, deviance, 0 * step, None, unsettled=(0, 0)), True
         needs_gram = not (looks_last or likelihood.family.has_steady_weights)
-        there = likelihood.at(here.beta + step, needs_gram, probe=step if looks_last else None)
+        if needs_gram:  # with hundreds of levels it outweighs the rows, and it can be made again
+            here.gram = None
+        # Each fall is about the square of the last, so after a large one the next X'WX will not set the errors.
+        if here.is_rough and (
+            here.is_start or _SQUARING * (step @ here.score) ** 2 > self._tolerance(here) * here.deviance
+        ):
+            there = likelihood.steering(here.beta + step)
+        else:
+            there = likelihood.at(here.beta + step, needs_gram, probe=step if looks_last else None)
         if not there.is_valid:
             return None, False
         if abs(there.deviance - here.deviance) < self._tolerance(there):

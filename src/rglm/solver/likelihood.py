@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,7 +14,7 @@ from rglm.blocks.source import Source, add_each
 from rglm.families.family import Family
 from rglm.families.links import REAL
 from rglm.families.working import Working, gap_to_edge, limit_side, observed_weight, starting_eta, working
-from rglm.solver.algebra import accurate_root, cholesky, root_by_qr, solve_with
+from rglm.solver.algebra import accurate_root, cholesky, condition, root_by_qr, solve_with
 
 # A row that moves by less than this share of its linear predictor is only being carried along. One that steers the
 # step moves by about 1, and can do so only until its weight underflows at 745.
@@ -23,6 +23,7 @@ _RUNNING = 0.1  # the share of its working residual that a step must remove, for
 _NEARING_EDGE = 0.02  # the share of its gap to an edge that a step must close, for a row to seem bound for it
 _WEIGHT_DRIFT = 0.05  # the same, as a change in the row's weight
 _FIT_TO_STEP = 1e-11  # a Cholesky pivot under this share of its diagonal has too few digits even for a step
+_FIT_FOR_SINGLE, _SINGLE_FLOOR = 1e4, 1e-20  # a condition number, and a sum of squares that is far from underflow
 
 
 @dataclass(eq=False)
@@ -36,6 +37,7 @@ class Point:
     gram: Array | None
     is_start: bool = False
     restraint: float = 0.0  # in the curvature; see `Likelihood.at`
+    is_rough: bool = False  # its X'WX is in single precision, and will do only to steer
     unsettled: tuple[int, int] | None = None  # rows that the probing step sent towards infinity, and towards an edge
 
     def noise(self, beta: Array) -> float:
@@ -55,6 +57,7 @@ class Likelihood:
     is_observed: bool = False  # curvature by observed information (Newton) instead of expected (Fisher)
     is_damped: bool = False  # a floor under the curvature of far misfitted rows, whose likelihood is nearly straight
     barrier: float = 0.0  # the strength of a log barrier at the edges of the valid range
+    is_rough: bool = False  # X'WX in single precision
 
     @cached_property
     def may_drift(self) -> bool:
@@ -62,6 +65,13 @@ class Likelihood:
         family, link = self.family, self.family.link
         has_pole = family.reachable_means == REAL and not family.is_canonical
         return bool(family.edges) or has_pole or not link.is_built_in or link.mu_range != family.mu_range
+
+    def steering(self, beta: Array | None) -> Point:
+        """With X'WX in single precision, if it is so well conditioned that no printed digit can feel that."""
+        point = replace(self, is_rough=True).at(beta)
+        gram = np.asarray(point.gram)
+        root = cholesky(gram) if gram.diagonal().min() > _SINGLE_FLOOR else None
+        return point if root is not None and condition(gram, root) < _FIT_FOR_SINGLE else self.at(beta)
 
     def at(self, beta: Array | None, gram: bool = True, probe: Array | None = None, restraint: float = 0) -> Point:
         """Evaluate at `beta`, or at the starting means. A `probe` is a step to be examined row by row.
@@ -76,7 +86,8 @@ class Likelihood:
             penalty, score = self._penalised(block, eta, rows.score)
             if beta is None:
                 score = score + rows.weight * (eta if block.offset is None else eta - block.offset)
-            products = block.products(self._curvature(block, eta, rows, restraint) if gram else None, score)
+            weights = self._curvature(block, eta, rows, restraint) if gram else None
+            products = block.rough_products(rows.weight, score) if self.is_rough else block.products(weights, score)
             unsettled = (0, 0) if probe is None else self._unsettled(block, eta, rows, probe)
             return float(rows.deviance.sum()), penalty, products, *unsettled
 
@@ -89,6 +100,7 @@ class Likelihood:
             products.gram() if gram else None,
             is_start=beta is None,
             restraint=restraint,
+            is_rough=self.is_rough,
             unsettled=None if probe is None else (running, drifting),
         )
 
@@ -108,11 +120,13 @@ class Likelihood:
 
     def final_root(self, point: Point) -> Array:
         """A root that is accurate enough for standard errors."""
+        if point.is_rough:
+            point.gram, point.is_rough = None, False
         return accurate_root(self._gram(point), self.source, lambda block: self._positive_curvature(block, point))
 
     def _gram(self, point: Point) -> Array:
         if point.gram is None:
-            point.gram = self.at(point.beta, restraint=point.restraint).gram
+            point.gram = self.at(None if point.is_start else point.beta, restraint=point.restraint).gram
         assert point.gram is not None
         return point.gram
 

@@ -31,6 +31,7 @@ from rglm.threads import numerics
 # An ordinary fit has ended by now. Following a level with no events for R's other ten iterations would cost more
 # than the fit itself, and make X'WX too ill-conditioned for Cholesky.
 _FIRST_LOOK = 7
+_WORTH_SINGLE, _LEAST_SINGLE = 10**7, 12  # rows times columns squared, and columns, from which single precision pays
 _MOST_SORTED = 200_000  # entries of the model matrix
 # Finite coefficients must be able to show the limit: a move in eta of this size may not be in doubt.
 _MOST_PUSHED_NOISE = 100
@@ -46,14 +47,16 @@ def solve(source: Source, layout: Layout, family: Family, totals: Totals, contro
 
 def _solve(source: Source, layout: Layout, family: Family, totals: Totals, control: Control) -> Solution:
     basis = Basis(layout, np.arange(layout.width))
-    start = Likelihood(source, family).at(None) if layout.width else None
+    likelihood, is_large = Likelihood(source, family), totals.rows * layout.width**2 > _WORTH_SINGLE
+    steers = is_large and layout.width >= _LEAST_SINGLE and not (layout.pieces or family.has_steady_weights)
+    start = likelihood.steering(None) if steers else likelihood.at(None) if layout.width else None
     if start and not (start.gram is not None and is_plainly_sound(layout, start.gram, cholesky(start.gram))):
         basis, start = find_basis(source), None
     problem = Problem.of(source, basis, family, totals, control)
     maximiser = problem.maximiser
     if not len(basis.kept):
         return problem.solution(maximiser.with_no_columns())
-    run = Run.at(start or maximiser.likelihood.at(None))
+    run, start = Run.at(start or maximiser.likelihood.at(None)), None
     looks_early = bool(family.asymptotes and layout.pieces)
     run = maximiser.follow_r(run, _FIRST_LOOK if looks_early else R_MAXIT)
     if looks_early and maximiser.is_running(run) and (limit := _limit_along(problem, run, searches=False)):
