@@ -1,6 +1,7 @@
 """Measures of prediction in new rows: the deviance, with their weights and offsets."""
 
 import dask.dataframe as dd
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from scipy import special
@@ -84,3 +85,25 @@ def test_refusals(call, words, frame):
 def test_r_squared_is_about_the_mean_without_an_intercept_too(make, frame):
     for measure in (rglm.r2, rglm.pseudo_r2):
         assert list(measure(make("0 + g + x", frame))) == pytest.approx(list(measure(make("g + x", frame))), rel=1e-5)
+
+
+@pytest.mark.parametrize(("y", "family"), [("y", binomial), ("count", rglm.quasipoisson)])
+def test_predictions_from_anywhere_are_judged_as_a_fit_s_are(y, family, frame):
+    fit, new = glm(f"{y} ~ x + z", family, frame[::2]), frame[1::2]
+    p = fit.predict(new, "response")
+    assert np.allclose(rglm.calibration(new[y], p[::-1]).table, rglm.calibration(fit, new).table)
+    assert np.allclose(rglm.lift(new[y], p, exposure=new.k).table, rglm.lift(fit, new, exposure="k").table)
+    assert fit.family.dev_resids(new[y], p, new.k).sum() == pytest.approx(deviance(fit, new, weights="k"))
+    assert rglm.plot_calibration(new[y], p).get_xlabel() == rglm.plot_calibration(fit, new).get_xlabel()
+    plt.close("all")
+
+
+def test_hosmer_lemeshow_of_outcomes_and_probabilities(logit, births):
+    assert rglm.hoslem_test(births.low, logit.fitted(), g=6).statistic == rglm.hoslem_test(logit, 6).statistic
+    with pytest.raises(RglmError, match="responses first"):
+        rglm.calibration(logit.fitted(), births.low)
+
+
+def test_an_infinite_new_response_is_not_blamed_on_subset(frame):
+    with pytest.raises(RglmError, match="from the new data"):
+        deviance(rglm.lm("size / count ~ x", frame, subset="count > 0"), frame)

@@ -198,8 +198,9 @@ def _refuse_extreme(label: str, columns: Array, kept: Array, scope: Scope) -> No
         largest, place = float(column[row]), f"row {scope.table.index[row]}"
         if math.isinf(largest):
             raise DataError(
-                f"'{label}' is infinite ({largest}) in {place}. Correct that value, or leave out such rows with "
-                "`subset`." + (" The log of 0 is -inf." if "log" in label else "")
+                f"'{label}' is infinite ({largest}) in {place}. Correct that value, or leave out such rows "
+                + ("from the new data." if scope.state.rows == "new" else "with `subset`.")
+                + " The log of 0 is -inf." * ("log" in label)
             )
         if abs(largest) > _LARGEST or (0 < abs(largest) < _SMALLEST and scope.state.rows == "all"):
             raise DataError(f"'{label}' reaches {largest:g}, in {place}, which is too extreme to square. Rescale it.")

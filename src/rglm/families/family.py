@@ -11,7 +11,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from rglm.arrays import Array
-from rglm.errors import ArgumentError
+from rglm.errors import ArgumentError, as_numbers
 from rglm.families.links import REAL, UNIT, Curve, Link, as_link
 
 
@@ -103,6 +103,14 @@ class Family:
     def linkinv(self, eta: Array) -> Array:
         """From the linear predictor to the mean."""
         return self.link.linkinv(eta)
+
+    def dev_resids(self, y: Any, mu: Any, wt: Any = 1) -> Array:
+        """Each row's part of the deviance, for means from anywhere. The three are matched by position."""
+        y, mu, wt = as_numbers("y", y), as_numbers("mu", mu), as_numbers("wt", wt)
+        if len(shapes := {each.shape for each in (y, mu, wt) if each.size != 1}) > 1:
+            raise ArgumentError(f"y, mu and wt must have one shape, but they have {sorted(shapes)}.")
+        with np.errstate(all="ignore"):
+            return wt * self.unit_deviance(*np.broadcast_arrays(np.atleast_1d(y), mu))
 
     @property
     def is_proportion(self) -> bool:

@@ -22,10 +22,10 @@ from rglm.blocks.source import Source
 from rglm.errors import DataError, DataWarning, SeparationWarning, check_fraction, warn
 from rglm.families.family import Family
 from rglm.families.links import LINKS, POSITIVE, REAL, UNIT, Link
-from rglm.inference.outcomes import Outcomes, Predicted, is_rate, predicted, valid_means
+from rglm.inference.outcomes import Outcomes, Predicted, is_rate, judged, valid_means
 from rglm.inference.wald import wald_limits
 from rglm.model.coefficients import Coefficients
-from rglm.model.result import Result, check_has_independent_rows, model_of
+from rglm.model.result import check_has_independent_rows, is_fit, model_of
 from rglm.model.rows import RowValues
 from rglm.printing.layout import Cells
 from rglm.printing.numbers import format_numbers, percent_labels, zap_small
@@ -70,7 +70,7 @@ def _tidied(row: Array) -> list[float]:
 
 @public
 def calibration(
-    fit: Result, newdata: Any = None, level: float = 0.95, *, weights: Any = None, offset: Any = None
+    fit: Any, newdata: Any = None, level: float = 0.95, *, weights: Any = None, offset: Any = None
 ) -> Calibration:
     """The Brier score, and the calibration intercept and slope, with their errors. In R: `rms::val.prob`.
 
@@ -78,8 +78,8 @@ def calibration(
     are too extreme. Both are on the logit scale for probabilities, and on the log scale for counts and amounts.
 
     Args:
-        fit: A fitted model.
-        newdata: Other rows, with their response.
+        fit: A fitted model or, as in `calibration(y, p)`, the responses.
+        newdata: Other rows, with their response. After responses, their predicted means.
         level: The intervals' coverage.
         weights: The new rows' weights, as in `deviance`.
         offset: The new rows' offset, if the fit's was given as values.
@@ -92,9 +92,10 @@ def calibration(
         0.837
     """
     check_fraction("level", level)
-    model = model_of(fit)
-    check_has_independent_rows("calibration", model)
-    family, rows = on_usual_scale(model.family), predicted(model, newdata, "Calibration", weights, offset)
+    if is_fit(fit):
+        check_has_independent_rows("calibration", model_of(fit))
+    model, rows = judged(fit, newdata, "Calibration", weights, offset)
+    family = on_usual_scale(model.family)
     with numerics(), progress("calibration"):
         scores = scored_rows(rows, model.family)
         shift = regression(scores.map(_with_slope_held, keep=False), family, 1)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import reprlib
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from rglm.arrays import Array
 from rglm.blocks.block import Block
 from rglm.errors import ArgumentError, DataError, as_numbers, choose
 from rglm.families.distributions import is_whole
-from rglm.inference.outcomes import Outcomes, Predicted, predicted
+from rglm.inference.outcomes import Outcomes, Predicted, judged, predicted
 from rglm.inference.predict import check_classifies
 from rglm.inference.results import Test, test_heading
 from rglm.inference.roc_curve import Area, Roc, curve_of_predictions, curve_of_values, single_trials, vectors_in
@@ -193,11 +194,12 @@ def calibration_groups(y: Array, mu: Array, groups: int) -> pd.DataFrame:
 
 
 @public
-def hoslem_test(fit: Result, g: int = 10) -> Test:
+def hoslem_test(fit: Any, p: Any = None, g: int = 10) -> Test:
     """The Hosmer-Lemeshow test of calibration. In R: `ResourceSelection::hoslem.test`.
 
     Args:
-        fit: A binomial fit.
+        fit: A binomial fit or, as in `hoslem_test(y, p)`, the outcomes.
+        p: After outcomes, their probabilities. After a fit, a number here is taken as `g`.
         g: The number of groups. There are fewer where probabilities are tied.
 
     Returns:
@@ -207,11 +209,14 @@ def hoslem_test(fit: Result, g: int = 10) -> Test:
         >>> hoslem_test(fit).df
         8
     """
+    p, g = (None, p) if is_fit(fit) and p is not None else (p, g)
     if not isinstance(g, int | np.integer) or g < 3:
-        raise ArgumentError(f"g must be a whole number of groups, at least 3, but it is {g!r}.")
-    check_has_independent_rows("hoslem_test", model_of(fit))
-    check_has_no_groups("hoslem_test", model_of(fit), "testUniformity, or calibration with new rows")
-    y, mu = single_trials(_binary(fit, None, "The Hosmer-Lemeshow test", remedy="Use calibration(fit)."))[:2]
+        raise ArgumentError(f"g must be a whole number of groups, at least 3, but it is {reprlib.repr(g)}.")
+    what = "The Hosmer-Lemeshow test"
+    model = model_of(fit) if p is None else judged(fit, p, what)[0]
+    check_has_independent_rows("hoslem_test", model)
+    check_has_no_groups("hoslem_test", model, "testUniformity, or calibration with new rows")
+    y, mu = single_trials(_binary(Result(model), None, what, remedy="Use calibration(fit)."))[:2]
     table = calibration_groups(y, mu, min(g, len(y)))
     if len(table) < 3:
         raise DataError(f"The fitted probabilities fall into only {len(table)} groups, and the test needs 3.")
@@ -219,5 +224,5 @@ def hoslem_test(fit: Result, g: int = 10) -> Test:
     statistic, df = float(np.sum((observed - expected) ** 2 / np.where(expected > 0, expected, 1))), len(table) - 2
     p_value = float(special.chdtrc(df, statistic))
     method = "Hosmer and Lemeshow goodness of fit (GOF) test"
-    heading = test_heading(method, model_of(fit).formula, ("X-squared", statistic), df, p_value)
+    heading = test_heading(method, model.formula if p is None else "y, p", ("X-squared", statistic), df, p_value)
     return Test(statistic, df, p_value, table, [heading + "\n"])

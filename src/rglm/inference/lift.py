@@ -15,9 +15,8 @@ import pandas as pd
 from rglm.arguments import public
 from rglm.arrays import Array
 from rglm.errors import DataError, check_number
-from rglm.inference.outcomes import predicted, starts_of_ties
+from rglm.inference.outcomes import judged, starts_of_ties
 from rglm.inference.vectors import for_kept_rows
-from rglm.model.result import Result, model_of
 from rglm.printing.layout import Cells
 from rglm.printing.numbers import format_number, format_numbers
 from rglm.printing.tables import Printed
@@ -44,13 +43,13 @@ class Lift(Printed):
 
 @public
 def lift(
-    fit: Result, newdata: Any = None, g: int = 10, *, exposure: Any = None, weights: Any = None, offset: Any = None
+    fit: Any, newdata: Any = None, g: int = 10, *, exposure: Any = None, weights: Any = None, offset: Any = None
 ) -> Lift:
     """Observed and predicted rates in groups of equal exposure, and the Gini index. In R: like `cplm::gini`.
 
     Args:
-        fit: A fit to counts, amounts or proportions.
-        newdata: Other rows, with their response.
+        fit: A fit to counts, amounts or proportions or, as in `lift(y, p)`, the responses.
+        newdata: Other rows, with their response. After responses, their predicted means.
         g: The number of groups. There are fewer where predictions are tied.
         exposure: For a response that is a total, its exposure, as an R expression or as values. The default is
             `exp(offset)` under a log link, and otherwise 1. Weights multiply it.
@@ -66,7 +65,7 @@ def lift(
         0.16
     """
     check_number("g", g, least=1)
-    rows = predicted(model_of(fit), newdata, "Lift", weights, offset)
+    rows = judged(fit, newdata, "Lift", weights, offset)[1]
     y, row_weights, mu, exposures = rows.collect(
         lambda each: (each.y, each.weights, each.mu, np.exp(each.log_exposure))
     )

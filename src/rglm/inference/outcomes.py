@@ -2,27 +2,38 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from rglm.arguments import refuse_idle
 from rglm.arrays import Array
 from rglm.blocks.block import Block
 from rglm.blocks.source import add_each
-from rglm.data.columns import is_scalar
+from rglm.data.columns import is_data, is_scalar
 from rglm.data.table import as_table
 from rglm.design.model_frame import Rows
 from rglm.design.new_weights import own_weights
 from rglm.errors import ArgumentError, DataError, DataWarning, warn
+from rglm.families.catalogue import binomial, quasipoisson
 from rglm.families.distributions import is_whole
 from rglm.families.family import Family
 from rglm.families.links import LINKS
 from rglm.inference.predict import rows_to_predict
+from rglm.inference.vectors import side_by_side
 from rglm.model.fit import Fit
 from rglm.model.model import Model
+from rglm.model.observations import observe
+from rglm.model.protocols import Residuals
+from rglm.model.result import is_fit, model_of
+from rglm.rlang.blame import blaming
+from rglm.rlang.functions.summaries import known
 from rglm.rlang.levels import OR_PREDICT_NAN
+from rglm.rlang.values import numbers
+from rglm.solver.solution import Solution
 from rglm.solver.totals import without_weightless
 from rglm.sources.memory import MemorySource
 from rglm.sources.opening import RowSource, is_dask, outline
@@ -105,8 +116,32 @@ def predicted(model: Model, newdata: Any, what: str, weights: Any = None, offset
     return Predicted(source, of_block, what)
 
 
+def judged(fit: Any, newdata: Any, what: str, weights: Any = None, offset: Any = None) -> tuple[Model, Predicted]:
+    """The same for a fit or, as in `(y, p)`, for responses with predictions that came from anywhere."""
+    if is_fit(fit) or newdata is None or not is_data(fit):
+        return (model := model_of(fit)), predicted(model, newdata, what, weights, offset)
+    refuse_idle("on predictions that are given", offset=offset is not None)
+    y, p = side_by_side({"y": fit, "p": newdata}).values
+    with blaming("p"):
+        means = known(numbers(p))
+    is_binary = not isinstance(y, np.ndarray) or np.isin(known(y), (0, 1)).all()
+    if (means < 0).any() or np.isin(means, (0, 1)).all():
+        raise ArgumentError(f"{what} takes the responses first, and then predicted means, none of them negative.")
+    family = binomial("identity") if is_binary and means.max() <= 1 else quasipoisson("identity")
+    rows = observe("y ~ 0 + offset(p)", {"y": fit, "p": newdata}, family, _unless_one(weights))
+    _check_rows(rows.source, what)
+    given = Solution(rows.design.layout, np.zeros(0), np.zeros((0, 0)), math.nan)
+    return (model := _Given(rows, family, given, judged, {})), predicted(model, None, what)
+
+
+class _Given(Residuals):
+    """A model with no coefficients, whose offset is the prediction."""
+
+    name = "predictions"
+
+
 def _unless_one(weights: Any) -> Any:
-    if isinstance(weights, str) or not is_scalar(weights):
+    if isinstance(weights, str | None) or not is_scalar(weights):
         return weights
     if weights != 1:
         raise ArgumentError(f"weights must be an R expression, a value for each row, or 1, but it is {weights!r}.")

@@ -14,9 +14,9 @@ from rglm.errors import check_number, choose
 from rglm.inference.calibration_curve import Spread, calibration_curve
 from rglm.inference.classification import as_curve
 from rglm.inference.lift import lift
-from rglm.inference.outcomes import is_rate, predicted
+from rglm.inference.outcomes import is_rate, judged
 from rglm.inference.roc_curve import Roc
-from rglm.model.result import Result, check_has_independent_rows, model_of, serves
+from rglm.model.result import Result, check_has_independent_rows, is_fit, model_of, serves
 from rglm.plots.canvas import BLUE, GREY, ORANGE, axes_for, plain
 
 _STRIP = 0.16  # the height of the histograms, as a share of the plot's
@@ -81,7 +81,7 @@ def _plot_curve(curve: Roc, *, label: str | None = None, ax: Any = None) -> Any:
 
 @public
 def plot_lift(
-    fit: Result,
+    fit: Any,
     newdata: Any = None,
     g: int = 10,
     *,
@@ -130,7 +130,7 @@ def plot_lift(
 
 @public
 def plot_calibration(
-    fit: Result, newdata: Any = None, g: int = 10, *, weights: Any = None, offset: Any = None, ax: Any = None
+    fit: Any, newdata: Any = None, g: int = 10, *, weights: Any = None, offset: Any = None, ax: Any = None
 ) -> Any:
     """Draw observed against predicted means, in groups and as a smooth curve. In R: `rms::val.prob`.
 
@@ -149,9 +149,9 @@ def plot_calibration(
         'Calibration'
     """
     check_number("g", g, least=1)
-    model = model_of(fit)
-    check_has_independent_rows("plot_calibration", model)
-    rows = predicted(model, newdata, "A calibration plot", weights, offset)
+    if is_fit(fit):
+        check_has_independent_rows("plot_calibration", model_of(fit))
+    model, rows = judged(fit, newdata, "A calibration plot", weights, offset)
     groups, curve, spread = calibration_curve(model, rows, g)
     ax, shown = axes_for(ax, (5, 5.4)), np.append(spread.edges, groups)
     least, most = shown[np.isfinite(shown)].min(), shown[np.isfinite(shown)].max()
