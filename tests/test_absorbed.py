@@ -1,10 +1,12 @@
 """Absorbed effects: against fixest's recorded digits, and against the same model with dummy factors."""
 
 import pickle
+import re
 import warnings
 from pathlib import Path
 
 import dask.dataframe as dd
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -236,8 +238,12 @@ def test_tables_name_the_effects_and_the_errors(d):
     [
         (lambda d: feols("size ~ 1 | a | x ~ z", d), "instruments"),
         (lambda d: feols("size ~ x | a[z]", d), "varying slopes"),
-        (lambda d: feols("size ~ i(g) | a", d), "relevel"),
-        (lambda d: feols("size ~ i(b, x, ref = 2) | a", d), "event study"),
+        (lambda d: feols("size ~ i(g) | a", d), "needs a reference"),
+        (lambda d: feols("size ~ i(b, x, ref = 9) | a", d), "ref has '9'"),
+        (lambda d: feols("size ~ i(b, 2) | a", d), "needs a reference"),
+        (lambda d: feols("size ~ i(b, g) | a", d), "must be a number"),
+        (lambda d: rglm.iplot(feols("size ~ x | a", d)), "needs a term"),
+        (lambda d: feols("size ~ x | a", d).wald_test(". ~ . - x"), "Name the terms"),
         (lambda d: feols("size ~ l(x, 1) | a", d), "Make the lag a column"),
         (lambda d: feols("c(size, cost) ~ x | a", d), "several responses"),
         (lambda d: feols("size ~ x | a - b", d), "b is not among the absorbed"),
@@ -304,3 +310,24 @@ def test_a_column_near_the_effects_of_a_chain_of_groups(apart):
         assert_allclose(apart**2 * fit.vcov(), expected.vcov(), rtol=1e-6)
     else:
         assert list(fit.collin_var) == ["x"]
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+def test_an_event_study_is_fixests(lazy, tmp_path):
+    rows = dd.from_pandas(DEATHS, 3) if lazy else DEATHS
+    fit = feols("unemp ~ i(year, beertax, ref = 1985) | state + year", rows)
+    assert list(fit.coef().index) == [f"year::{year}:beertax" for year in (1982, 1983, 1984, 1986, 1987, 1988)]
+    assert_allclose(fit.tidy().iloc[-1, 1:3].tolist(), [0.4224261, 0.4823752], rtol=1e-6)
+    assert fit.wald_test(re.compile("::198[2-4]")).statistic == fit.wald_test(list(fit.coef().index[:3])).statistic
+    rglm.save_model(fit, tmp_path / "fit")
+    saved = rglm.load_model(tmp_path / "fit")
+    assert_allclose(saved.predict(DEATHS[5:6]), fit.predict(DEATHS)[5:6])
+    assert_allclose(rglm.iplot(saved).lines[0].get_ydata(), np.insert(fit.coef().to_numpy(), 3, 0))
+    plt.close("all")
+
+
+def test_indicators_with_several_references_or_one_column():
+    fit = feols("unemp ~ i(year, ref = c(1982, 1985)) | state", DEATHS)
+    assert fit.coef()["year::1983"] == pytest.approx(1.1072917)
+    assert len(rglm.emmeans(lm("unemp ~ fixest::i(year, r = 1985)", DEATHS), "year").summary()) == 7
+    assert list(lm("unemp ~ i(year > 1984, beertax, FALSE)", DEATHS).coef().index)[1] == "year > 1984::TRUE:beertax"

@@ -119,6 +119,7 @@ from rglm.models.survey.fitting import svyglm
 from rglm.models.univariable import tbl_uvregression
 from rglm.plots.curves import plot_effect
 from rglm.plots.diagnostics import plot
+from rglm.plots.events import iplot
 from rglm.plots.forest import plot_coefficients
 from rglm.plots.performance import plot_calibration, plot_roc
 from rglm.plots.performance import plot_lift
@@ -255,6 +256,7 @@ __all__ = [
     "information",
     "interpret",
     "inverse_gaussian",
+    "iplot",
     "isSingular",
     "k_check",
     "kable",

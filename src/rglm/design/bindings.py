@@ -29,7 +29,7 @@ CONSTANTS: dict[str, Value] = {"T": Logical(np.ones(1)), "F": Logical(np.zeros(1
 CONSTANTS |= {name: np.array([math.pi]) for name in ("pi", "np.pi", "math.pi")}
 CONSTANTS |= {"np.inf": np.array([math.inf]), "np.nan": np.array([math.nan])}
 CONSTANTS |= {f"contr.{kind}": Contrast(kind) for kind in KINDS}
-_R_PACKAGES = {"base", "stats", "splines", "forcats"}
+_R_PACKAGES = {"base", "stats", "splines", "forcats", "fixest"}
 _NOT_IN_R = {"center", "standardize", "cr", "cc", *FORMULAIC_CONTRASTS}
 _NUMPY_NAMES = {name: name for name in ("log", "log2", "log10", "log1p", "exp", "expm1", "sqrt", "abs", "sign")}
 _NUMPY_NAMES |= {name: name for name in ("sin", "cos", "tan", "tanh", "floor", "round", "mean", "median", "min", "max")}
@@ -41,10 +41,12 @@ _FOREIGN = {
     **dict.fromkeys(("Surv", "strata", "frailty"), "from survival, and rglm fits no survival models"),
     **dict.fromkeys(("diag", "us", "cs", "ar1"), "a covariance structure from lme4. Write (x | g) or (x || g)"),
     "dummy": 'from lme4. Write as.numeric(f == "level")',
-    "rcs": "a spline from rms. Write ns(x, df = 4) instead",
+    "rcs": (
+        "a spline from rms. For rcs(x, 4), write "
+        "ns(x, knots = quantile(x, c(0.35, 0.65)), Boundary.knots = quantile(x, c(0.05, 0.95)))"
+    ),
     "cluster": "from survival. Use vcovCL(fit, cluster) for clustered errors",
     "Error": "from aov, and rglm fits no error strata",
-    "i": "from fixest. Write factor(x)",
     "Q": 'for a name in quotes, as in Q("my var")',
 }
 

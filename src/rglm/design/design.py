@@ -45,6 +45,7 @@ from rglm.rlang.values import Factor, Logical, Matrix, Vector, labelled
 from rglm.threads import numerics
 
 _TREATMENT = Contrast("treatment")
+_PLACES_IN_I: dict[str | None, int] = {"factor_var": 0, "var": 2}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -305,7 +306,16 @@ def _describe(node: Node, recipe: Recipe, frame: ModelFrame, state: State) -> Va
         )
     if contrast:
         raise ArgumentError(f"contrasts names '{label}', which is numeric. Write factor({label}) in both places.")
+    if isinstance(value, Matrix) and isinstance(node, Call) and ("expression", label, "reference") in state.facts:
+        return Variable(label, _as_fixest_names(node, value.names))
     return Variable(label, value.names if isinstance(value, Matrix) and len(value.names) > 1 else ("",))
+
+
+def _as_fixest_names(call: Call, levels: Sequence[str]) -> tuple[str, ...]:
+    """Of the columns of `i(f, x)`."""
+    pairs = sorted(zip(call.keywords, call.arguments, strict=True), key=lambda pair: _PLACES_IN_I.get(pair[0], 1))
+    factor, *number = [node.text for keyword, node in pairs if not "ref".startswith(keyword or "_")][:2]
+    return tuple(":".join([f"{factor}::{level}", *number]) for level in levels)
 
 
 def _with_settled_contrast(variable: Variable) -> Variable:

@@ -17,7 +17,7 @@ from formulaic.transforms.contrasts import ContrastsState
 from formulaic.utils.variables import Variable as DataVariable
 
 from rglm.design.terms import Terms
-from rglm.design.variables import Variable, coded_terms, suffixes_in_term
+from rglm.design.variables import Variable, coded_terms, names_in_term
 from rglm.rlang.syntax import Name, Node, names_in
 
 MATERIALIZER = "rglm"
@@ -95,10 +95,7 @@ def _intercept() -> Any:
 
 
 def _structure(factors: Sequence[Any]) -> Any:
-    parts = [
-        [variable.label + suffix for suffix in suffixes_in_term(variable, by_contrasts)]
-        for _, variable, by_contrasts in _members(factors).values()
-    ]
+    parts = [names_in_term(variable, by_contrasts) for _, variable, by_contrasts in _members(factors).values()]
     term = Term(each.factor.factor for each in factors)
     return EncodedTermStructure(term, [ScopedTerm(factors)], list(map(":".join, crossed(parts))))
 

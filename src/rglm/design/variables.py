@@ -17,10 +17,20 @@ class Variable(NamedTuple):
     contrast: Contrast | None = None
     is_logical: bool = False
 
+    @property
+    def has_whole_names(self) -> bool:
+        """As fixest's `i()` has, such as `year::2001:treated`."""
+        return self.label.removeprefix("fixest::").startswith("i(") and "::" in self.suffixes[0]
+
 
 def suffixes_in_term(variable: Variable, by_contrasts: bool) -> Sequence[str]:
     """What follows the label in the name of each column that a variable brings to a term."""
     return variable.contrast.suffixes(variable.suffixes) if by_contrasts and variable.contrast else variable.suffixes
+
+
+def names_in_term(variable: Variable, by_contrasts: bool) -> list[str]:
+    label = "" if variable.has_whole_names else variable.label
+    return [label + suffix for suffix in suffixes_in_term(variable, by_contrasts)]
 
 
 def contrasted(terms: Terms, is_factor: Sequence[bool]) -> list[dict[int, bool]]:

@@ -34,8 +34,8 @@ def wald_test(
 
     Args:
         fit: A fitted model.
-        hypothesis: Coefficient names, a term, equations such as `"rank2 = rank3"`, or a matrix with a column for
-            each coefficient.
+        hypothesis: Coefficient names, or a pattern for them from `re.compile`; terms; equations such as
+            `"rank2 = rank3"`; or a matrix with a column for each coefficient.
         rhs: What the rows of a matrix are to equal. The default is 0.
         vcov: Another covariance, as in `coeftest`.
         test: `"Chisq"` or `"F"`. As in R, the default is F for `lm`.

@@ -23,6 +23,10 @@ _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 
 def restrictions(model: Model, hypothesis: Any, rhs: Any) -> tuple[Array, Array]:
     names, width = model.coefficients.names, len(model.coefficients.names)
+    if isinstance(pattern := hypothesis, re.Pattern):
+        hypothesis = list(filter(pattern.search, names[~model.coefficients.aliased]))
+        if not hypothesis:
+            raise ArgumentError(f"No coefficient matches '{pattern.pattern}'. They are {listing(names)}.")
     items = [hypothesis] if isinstance(hypothesis, str) or not hasattr(hypothesis, "__len__") else hypothesis
     if not isinstance(items, pd.DataFrame) and len(items) and all(isinstance(item, str) for item in items):
         rows = [row for item in items for row in _from_text(model, item)]
@@ -45,6 +49,8 @@ def _from_text(model: Model, text: str) -> list[tuple[Array, float]]:
     if text not in model.coefficients.names and (term := term_named(design.terms, text)) is not None:
         columns = (model.assign == term) & ~model.coefficients.aliased
         return [(row, 0.0) for row in np.eye(len(columns))[columns]]
+    if "~" in text and text not in model.coefficients.names:
+        raise ArgumentError("Name the terms to test, as in ['a', 'b'], and not the formula that is left without them.")
     function, constant = linear_function(model.coefficients.names, text, allows_equals=True)
     return [(function, -constant + 0.0)]
 

@@ -54,7 +54,8 @@ def predictors_of(design: Design, source: RowSource) -> dict[str, Predictor]:
     calls = [part for node in nodes for part in node.walk() if isinstance(part, Call)]
     labelling = [call for call in calls if language_name(call) in LABELLING_FUNCTIONS]
     factors = {part.key for call in labelling for part in call.arguments if isinstance(part, Name)}
-    factors |= {node.key for node in design.terms.grouping if isinstance(node, Name)}
+    firsts = [call.arguments[0] for call in calls if language_name(call) == "i" and not call.keywords[0]]
+    factors |= {node.key for node in (*design.terms.grouping, *firsts) if isinstance(node, Name)}
     factors |= {name for name in names if design.type_of(name).kind in ("text", "a factor", "logical")}
     types = {name: design.type_of(name) for name in names}
     if offset := design.recipe.arguments.get("offset"):

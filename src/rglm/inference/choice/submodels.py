@@ -11,7 +11,7 @@ import numpy as np
 
 from rglm.arrays import Array
 from rglm.design.design import Design
-from rglm.design.variables import contrasted, suffixes_in_term
+from rglm.design.variables import contrasted, names_in_term
 from rglm.errors import ArgumentError, DataError, NoValidMeansError, listing, quietly
 from rglm.inference.choice.candidates import Term, formula_of, terms_to_try
 from rglm.inference.choice.conditions import alphabetical
@@ -111,7 +111,7 @@ def names_of(design: Design) -> Array:
     def part(place: int, which: int, by_contrasts: bool) -> str:
         variable = design.variables[place]
         assert variable
-        return variable.label + suffixes_in_term(variable, by_contrasts)[which]
+        return names_in_term(variable, by_contrasts)[which]
 
     names = [alphabetical(part(*each) for each in column.parts) or column.name for column in design.plan.columns]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:

@@ -32,10 +32,6 @@ _QUOTED = re.compile(r"`[^`]*`|'[^']*'|\"[^\"]*\"")
 _NOT_BUILT = {
     r"~.*\|.*~": "instruments, which rglm does not fit. Use pyfixest or linearmodels for two-stage least squares",
     r"~[^|]*\|.*\w\s*\[": "varying slopes. For g[x], write factor(g):x before the bar and g after",
-    r"(?<![\w.])i\(": (
-        "i(). For i(g, ref = 2) write relevel(factor(g), '2'), and for i(g, x) write factor(g):x. For "
-        "i(g, x, ref = 2), as in an event study, write relevel(factor(g), '2') * x"
-    ),
     r"(?<![\w.])l\(": "l(). Make the lag a column, by merging the data with itself on the unit and the period",
     r"^\s*c\(": "several responses. Fit each by itself, and give the list to modelsummary",
     r"(?<![\w.])(c?sw0?|mvsw)\(": "stepwise terms. Fit each model by itself, and give the list to modelsummary",

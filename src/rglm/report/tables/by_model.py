@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 from rglm.arguments import public, refuse_idle
-from rglm.design.variables import suffixes_in_term
+from rglm.design.variables import names_in_term
 from rglm.errors import ArgumentError, check_fraction, choose, listing, suggestion, warn
 from rglm.inference.covariance import Covariance, coefficients_with
 from rglm.inference.hypotheses import wald_statistic
@@ -289,7 +289,7 @@ def _default_labels(model: Model) -> list[tuple[str, str]]:
     def part(place: int, which: int, by_contrasts: bool) -> str:
         variable = design.variables[place]
         assert variable
-        return variable.label + suffixes_in_term(variable, by_contrasts)[which]
+        return names_in_term(variable, by_contrasts)[which]
 
     labels = np.array(
         [TIMES.join(starmap(part, c.parts)) if c.parts[1:] else c.name for c in design.plan.columns], object

@@ -17,10 +17,11 @@ from rglm.rlang.functions.registry import function
 from rglm.rlang.functions.summaries import known, learn_range
 from rglm.rlang.levels import as_factor, held_to, learn_levels
 from rglm.rlang.long_integers import is_long, large_among
-from rglm.rlang.state import Learner, each
+from rglm.rlang.state import Learner, each, first_known
 from rglm.rlang.times import alike
 from rglm.rlang.values import (
     Factor,
+    Matrix,
     Time,
     Value,
     check_level_count,
@@ -97,6 +98,26 @@ def add_na(x: Value, ifany: Value = None, *, learn: Learner) -> Factor:
         return coded
     levels = (*coded.levels, "<NA>" if "NA" in coded.levels else "NA")
     return Factor(np.where(coded.codes < 0, len(levels) - 1, coded.codes.astype(np.intp)), levels, coded.is_ordered)
+
+
+@function("i", by_row=2)
+def indicators(factor_var: Value, var: Value = None, ref: Value = None, *, learn: Learner) -> Matrix:
+    """fixest's: a column for each level that is not in `ref`, which is 1 at that level, or else `var`."""
+    if ref is None if var is None else sum(learn.by_row) < 2:
+        raise FormulaError("it needs a reference, as in i(g, ref = 2), or a second column. Or write factor(g).")
+    if isinstance(var, Factor):
+        raise FormulaError("its second argument must be a number. For two factors, write factor(a) * factor(b).")
+    coded, left_out = factor(factor_var, learn=learn), tuple(() if ref is None else labels_of(ref))
+    if unknown := [label for label in left_out if label not in coded.levels]:
+        raise DataError(f"ref has {listing(unknown)}, but the levels are {listing(coded.levels)}.")
+    learn("reference", lambda: left_out, first_known)
+    kept = [place for place, level in enumerate(coded.levels) if level not in left_out]
+    if not 0 < len(kept) <= limits.BASIS_COLUMNS:
+        raise DataError(
+            f"it would have {len(kept):,} columns, and takes 1 to {limits.BASIS_COLUMNS:,}. Write factor(g)."
+        )
+    values = np.where(coded.codes < 0, np.nan, 1.0 if var is None else numbers(var))
+    return Matrix((np.array(kept)[:, None] == coded.codes) * values, tuple(coded.levels[place] for place in kept))
 
 
 @function("interaction", by_row=0)
