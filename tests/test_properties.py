@@ -70,7 +70,7 @@ def test_weights_stand_for_repeated_rows(problem):
 
 
 @pytest.mark.parametrize("columns", [14, 60])
-@pytest.mark.parametrize(("shared", "unit"), [(1, 1), (12, 1), (1e4, 1), (1, 1e30), (1, 1e-30)])
+@pytest.mark.parametrize(("shared", "unit"), [(1, 1), (5, 1), (12, 1), (1e4, 1), (1, 1e30), (1, 1e-30)])
 def test_steering_in_single_precision_changes_no_digit(columns, shared, unit, monkeypatch):
     rng = np.random.default_rng(0)
     x = rng.normal(size=(3000, columns)) + shared * rng.normal(size=(3000, 1))

@@ -23,7 +23,7 @@ _RUNNING = 0.1  # the share of its working residual that a step must remove, for
 _NEARING_EDGE = 0.02  # the share of its gap to an edge that a step must close, for a row to seem bound for it
 _WEIGHT_DRIFT = 0.05  # the same, as a change in the row's weight
 _FIT_TO_STEP = 1e-11  # a Cholesky pivot under this share of its diagonal has too few digits even for a step
-_FIT_FOR_SINGLE, _SINGLE_FLOOR = 1e4, 1e-20  # a condition number, and a sum of squares that is far from underflow
+_FIT_FOR_SINGLE, _SINGLE_FLOOR = 1e3, 1e-20  # a condition number, and a sum of squares that is far from underflow
 
 
 @dataclass(eq=False)
