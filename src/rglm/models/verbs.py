@@ -49,7 +49,6 @@ from rglm.model.result import Result, S_co, fit_of
 from rglm.plots import curves, diagnostics, forest, performance, rootogram
 from rglm.printing.layout import Cells
 from rglm.printing.markup import html_report
-from rglm.printing.tables import Printed
 from rglm.report import augment, broom, interpret, summary
 from rglm.report.side_by_side import MakeTables
 from rglm.report.tables import by_term
@@ -79,14 +78,14 @@ class _NotAField:
     __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = __rtruediv__ = _refuse
 
 
-class Fitted(Printed, MakeTables, Result[S_co]):
+class Fitted(summary.PrintedModel, MakeTables, Result[S_co]):
     """A fitted model. It never changes, and every function that takes a fit first is also its method."""
 
     def _parts(self) -> Sequence[str | Cells]:
         return summary.brief(self._model, False)
 
     def _repr_html_(self) -> str:
-        return html_report(summary.brief(self._model, True))
+        return html_report(self._shown(lambda: summary.brief(self._model, True)))
 
     @property
     def coefficients(self) -> pd.Series:

@@ -7,11 +7,13 @@ import shutil
 import sys
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 
 from rglm.printing.numbers import format_numbers, format_p_values, rounded, zap_small
 
 LEGEND = "Signif. codes:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
+MOST_VALUES: ContextVar[int | None] = ContextVar("MOST_VALUES", default=None)  # of a vector, inside `screenful`
 _STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
 _ESTIMATES = ("Estimate", "Std. Error", "Adjusted SE", "edf")
 _STATISTICS = ("z value", "t value", "F value", "F values", "F", "Cp", "Chisq", "Chi.sq")
@@ -26,13 +28,14 @@ class Cells:
     stars: Sequence[str] | None = None
     is_left: bool = False
     has_legend: bool = True
+    omission: str = ""  # a line in place of what was left out
 
     def lines(self) -> list[str]:
         laid_out = [align(["", *self.rows], left=True)]
         laid_out += [align([heading, *cells], self.is_left) for heading, cells in self.columns.items()]
         if self.stars:
             laid_out.append(align(["", *self.stars], left=True))
-        lines = [" ".join(row) for row in zip(*laid_out, strict=True)]
+        lines = [" ".join(row) for row in zip(*laid_out, strict=True)] + [self.omission] * bool(self.omission)
         return [*lines, "---", LEGEND] if self.stars and self.has_legend else lines
 
 
@@ -49,6 +52,8 @@ def align(texts: Sequence[str], left: bool = False) -> list[str]:
 
 def named_vector(names: Sequence[str], cells: Sequence[str], wraps: bool = True, gap: int = 2) -> list[str]:
     """Names above values, in equal columns that may wrap at the edge of a terminal."""
+    if (most := MOST_VALUES.get()) and len(names) > most:
+        return [*named_vector(names[:most], cells[:most], wraps, gap), f" [ and {len(names) - most:,} more ]"]
     aligned = [text + " " * gap for text in align([*names, *cells])]
     top, bottom = aligned[: len(names)], aligned[len(names) :]
     wraps = wraps and bool(sys.stdout) and sys.stdout.isatty()

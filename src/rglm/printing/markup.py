@@ -87,7 +87,7 @@ def _html_part(part: str | Cells) -> str:
     headings = ["", *part.columns, ""][: len(columns)]
     table = markup_table(headings, zip(*columns, strict=True), [bool(name) for name in headings], "html")
     table = table.replace("<td>", '<td style="text-align: left;">')
-    return table + (_html_part(LEGEND) if part.stars else "")
+    return table + (_html_part(part.omission) if part.omission else "") + (_html_part(LEGEND) if part.stars else "")
 
 
 def csv_text(table: pd.DataFrame) -> str:

@@ -12,6 +12,10 @@ from rglm.printing.markup import html_report
 from rglm.printing.numbers import format_numbers
 
 
+def text_report(parts: Sequence[str | Cells]) -> str:
+    return "\n".join(part if isinstance(part, str) else "\n".join(part.lines()) for part in parts)
+
+
 class Printed:
     """Gives text and HTML to whatever can list its paragraphs and tables."""
 
@@ -19,7 +23,7 @@ class Printed:
         raise NotImplementedError
 
     def __repr__(self) -> str:
-        return "\n".join(part if isinstance(part, str) else "\n".join(part.lines()) for part in self._parts())
+        return text_report(self._parts())
 
     def _repr_html_(self) -> str:
         return html_report(self._parts())

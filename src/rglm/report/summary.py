@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, singledispatch
 from typing import Any, TypeVar, cast
@@ -19,17 +19,42 @@ from rglm.model.coefficients import Coefficients
 from rglm.model.model import Model
 from rglm.model.result import Result, generic, model_of
 from rglm.printing.layout import Cells, named_vector, test_cells
+from rglm.printing.markup import html_report
 from rglm.printing.numbers import format_numbers
-from rglm.printing.tables import Printed
+from rglm.printing.screenful import screenful
+from rglm.printing.tables import Printed, text_report
 
 DIGITS = 4
 _NOTE_WIDTH, _MOST_CORRELATED = 80, 12
+_MOST_PRINTED = 500  # coefficients
+REMEDY = "print(x.to_string()) prints all of a fit or a summary, and tidy(fit) gives a table."
 Parts = list[str | Cells]
 S = TypeVar("S")
 
 
+class PrintedModel(Printed):
+    """A fit or its summary, which prints only a screenful if it has very many coefficients."""
+
+    _model: Model
+
+    def to_string(self) -> str:
+        """R's text in full, however many coefficients there are."""
+        return text_report(self._parts())
+
+    def __repr__(self) -> str:
+        return text_report(self._shown(self._parts))
+
+    def _repr_html_(self) -> str:
+        return html_report(self._shown(self._parts))
+
+    def _shown(self, report: Callable[[], Sequence[str | Cells]]) -> Sequence[str | Cells]:
+        places = np.arange(len(self._model.coefficients.names))
+        count = len(places) - sum(len(places[own]) for _, own in self._model.design.smooth_columns.values())
+        return screenful(report, f"There are {count:,} coefficients. {REMEDY}") if count > _MOST_PRINTED else report()
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class Summary(Printed):
+class Summary(PrintedModel):
     """The table of coefficients, with what R's summaries keep beside it."""
 
     _model: Model
