@@ -22,6 +22,7 @@ from rglm.errors import ArgumentError, DataError, DataWarning, check_dispersion,
 from rglm.families.family import Family
 from rglm.inference.covariance import Covariance, coefficients_with
 from rglm.inference.predict_measures import predict_measure
+from rglm.inference.predict_polars import takes_expression
 from rglm.inference.restrictions import terms_named
 from rglm.inference.wald import critical_value
 from rglm.model.coefficients import Coefficients
@@ -68,7 +69,8 @@ def predict(fit: Result, newdata: Any = ..., type: str = ..., **more: Any) -> pd
 def predict(fit: Result, newdata: Any, type: str, se_fit: bool, *values: Any, **more: Any) -> Any: ...
 @overload
 def predict(fit: Any, newdata: Any = ..., type: str = ..., *, s: Any, **more: Any) -> Any: ...
-@generic  # type: ignore[misc]
+@takes_expression  # type: ignore[misc]
+@generic
 def predict(
     fit: Result,
     newdata: Any = None,
@@ -94,6 +96,7 @@ def predict(
     Args:
         fit: A fitted model.
         newdata: A frame, or a dict whose scalars are recycled. A row with a missing value gives NaN in place.
+            With `pl.all()` the result is a polars expression, for `with_columns`.
         type: `"link"`, `"response"`, `"terms"`, or `"class"` for the response's own labels. As in R, the default is
             `"link"`, but `"response"` for `fepois` and `feglm`. Models with several linear predictors have their own.
         se_fit: Give the standard errors too.

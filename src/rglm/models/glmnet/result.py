@@ -17,6 +17,7 @@ from rglm.design.design import Design
 from rglm.errors import ArgumentError, DataError, UnservedError, as_numbers, choose
 from rglm.families.family import Family
 from rglm.inference.predict import check_classifies, classes_of
+from rglm.inference.predict_polars import takes_expression
 from rglm.inference.updating import updated_model
 from rglm.model.result import fit_of
 from rglm.models.glmnet.matrices import as_matrix
@@ -97,6 +98,7 @@ class Penalised(Printed):
         names = self._model.names
         return pd.Series(values[0], names) if labels is None else pd.DataFrame(values.T, names, labels)
 
+    @takes_expression
     @public
     def predict(
         self,
