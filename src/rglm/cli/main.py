@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import gc
 import io
-import json
-import math
 import os
 import sys
 import warnings
@@ -13,27 +11,29 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
 import rglm
+from rglm.cli.functions import FITTERS, parameters
 from rglm.cli.options import PER_ROW, parse, reading_arguments
-from rglm.cli.predictions import predictions_text
+from rglm.cli.reports import report_text
+from rglm.cli.values import family_of, value_of
 from rglm.data.files.reading import read_file
 from rglm.errors import ArgumentError, DataError, RglmError, RglmWarning, import_extra
-from rglm.families.catalogue import as_family
-from rglm.families.links import as_link
-from rglm.models.verbs import Fitted
-from rglm.printing.markup import csv_text
-from rglm.printing.numbers import format_number
-from rglm.printing.tables import PlainTable
 from rglm.progress import progress
-from rglm.report.broom import quick_method
 
 _REMEDIES = {
     "give predict new_levels='nan'": "add --new-levels nan",
     "with update(fit, data=...)": "from FORMULA and FILE",
     "method='firth'": "--method firth",
+    "(formula, data)": "",
+    "Fit it with ": "Fit it with --method ",
+    "Fit it as a term of gam": "Fit it with --method gam",
+    "use predictions(fit, newdata)": "use --print avg_predictions, or predictions(fit, newdata) in Python",
+    "tidy(fit), coef(fit, s=...) or predict(fit, newdata, s=...)": "--tidy, --print coef or --predict",
+    ", whose values roc and confusionMatrix take": ", the last two --with s=PENALTY",
+    "give re_form='~0'": "add --with re_form=~0",
+    "Give parametric=True": "Add --with parametric=TRUE",
+    "confint_default, or tidy with conf_method='wald'": "--tidy --conf-method wald",
+    "data=, as a frame in memory. Of a Dask frame, call compute() first": "one file, and not a folder",
     " For others, give weights=.": "",
     " One of your own must be in env=, or for scikit-learn in names=.": "",
 }
@@ -56,12 +56,13 @@ def main(arguments: list[str] | None = None) -> int:
         try:
             with progress("rglm"):
                 fit = rglm.load_model(options.model) if options.model else _fit(options)
-                text = _report(fit, options)
+                text = report_text(fit, options)
                 if options.plot:
                     _save_plot(fit, options)
                 if options.save:
                     rglm.save_model(fit, options.save)
-            print(text.rstrip("\n"), flush=True)
+            if text:
+                print(text.rstrip("\n"), flush=True)
         except BrokenPipeError:  # the reader, such as head, has all it wants
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         except (RglmError, OSError, MemoryError) as error:
@@ -79,18 +80,14 @@ def _in_shell(message: str) -> str:
     return message
 
 
-def _fit(options: Namespace) -> Fitted:
-    family, arguments = options.family or "gaussian", {name: getattr(options, name) for name in PER_ROW}
-    arguments["env"] = {}  # the formula reaches only the file's columns and the language's functions
-    if options.method == "lm":
-        return rglm.lm(options.formula, _data(options), **arguments)
-    arguments["maxit"] = options.maxit
-    if family.replace(".", "_") == "negative_binomial":
-        if options.method:
-            raise ArgumentError("Firth's method is for --family binomial.")
-        return rglm.glm_nb(options.formula, _data(options), link=options.link or "log", **arguments)
-    family = as_family(family).with_link(as_link(options.link)) if options.link else as_family(family)
-    return rglm.glm(options.formula, family, _data(options), method=options.method, **arguments)
+def _fit(options: Namespace) -> Any:
+    fitter, texts = FITTERS[options.method], dict(options.fit_arguments)
+    family = texts.pop("family", "gaussian")
+    arguments = {name: text if name in PER_ROW else value_of(text) for name, text in texts.items()}
+    if "family" in parameters(fitter):
+        arguments["family"] = family_of(family, arguments.pop("link", None))
+    # With an empty env, the formula reaches only the file's columns and the language's functions.
+    return fitter(options.formula, data=_data(options), env={}, **arguments)
 
 
 def _data(options: Namespace) -> Any:
@@ -103,47 +100,18 @@ def _data(options: Namespace) -> Any:
     try:
         return dataframe.read_parquet(options.file)
     except (ValueError, OSError) as error:
-        raise DataError(f"Cannot read '{options.file}' as a folder of Parquet files: {error}") from error
+        reason = str(error).rpartition("Original Message: ")[2].partition("\n")[0]  # without Dask's own preamble
+        raise DataError(f"Cannot read '{options.file}' as a folder of Parquet files: {reason}") from error
 
 
-def _report(fit: Fitted, options: Namespace) -> str:
-    if options.tidy:
-        table = fit.tidy(True, options.level, options.exponentiate, options.conf_method or quick_method(fit))
-        return {"csv": csv_text, "json": _json_text, "markdown": rglm.kable}[options.tidy](table)
-    if options.predict:
-        return predictions_text(fit, options)
-    if options.confint:
-        limits = fit.confint(level=options.level)
-        with np.errstate(over="ignore"):
-            return str(PlainTable(np.exp(limits) if options.exponentiate else limits, missing="NA"))
-    if options.anova:
-        return str(fit.anova(test=options.anova))
-    return str(fit.interpret(options.level) if options.interpret else fit.summary())
-
-
-def _json_text(table: pd.DataFrame) -> str:
-    """JSON has no infinity or NaN, so they become "Inf" and null."""
-
-    def cell(value: Any) -> Any:
-        if isinstance(value, str) or math.isfinite(value):
-            return value
-        return None if math.isnan(value) else format_number(value)
-
-    return json.dumps([{key: cell(value) for key, value in row.items()} for row in table.to_dict("records")], indent=2)
-
-
-def _save_plot(fit: Fitted, options: Namespace) -> None:
+def _save_plot(fit: Any, options: Namespace) -> None:
     if Path(options.plot).suffix.lower() not in (".png", ".svg", ".pdf", ".jpg", ".jpeg"):
         raise ArgumentError(f"Cannot save a plot as '{options.plot}'. End the name in .png, .svg or .pdf.")
     import_extra("matplotlib", "plot").use("agg")
-    kinds: dict[str, Any] = {
-        "coefficients": lambda: fit.plot_coefficients(level=options.level),
-        "roc": fit.plot_roc,
-        "calibration": fit.plot_calibration,
-    }
-    drawn = (
-        fit.plot_effect(options.effect, options.by, level=options.level)
-        if options.effect
-        else kinds.get(options.plot_kind, fit.plot)()
-    )
+    if options.effect:
+        drawn = fit.plot_effect(options.effect, options.by, level=options.level)
+    elif options.plot_kind == "coefficients":
+        drawn = fit.plot_coefficients(level=options.level)
+    else:
+        drawn = getattr(fit, {"roc": "plot_roc", "calibration": "plot_calibration"}.get(options.plot_kind, "plot"))()
     drawn.figure.savefig(options.plot, dpi=150)

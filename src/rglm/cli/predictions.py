@@ -17,23 +17,30 @@ from rglm.cli.options import reading_arguments
 from rglm.data.files.cells import MISSING
 from rglm.data.files.other_programs import Unread
 from rglm.data.files.reading import read_file
-from rglm.errors import DataError, DataWarning, listing, warn
-from rglm.model.result import model_of
-from rglm.models.verbs import Fitted
+from rglm.design.design import Design
+from rglm.errors import ArgumentError, DataError, DataWarning, listing, warn
 
 _FORMULA_START = ("=", "+", "-", "@", "\t", "\r")
 _HARMLESS = re.compile(r"[-+]([\d .,()/-]*([eE][-+]?\d+)?%?|[Ii]nf)")  # a signed number, a telephone number or a dash
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")
 
 
-def predictions_text(fit: Fitted, options: Namespace) -> str:
-    new, cells = _values_and_cells(fit, options)
-    interval, new_levels = options.interval or ("confidence" if options.se_fit else None), options.new_levels or "error"
-    result = fit.predict(new, options.type or "link", bool(interval), interval, options.level, new_levels=new_levels)
-    added = {".fitted": result}
+def predictions_text(fit: Any, options: Namespace, named: dict[str, Any]) -> str:
+    new, cells = _values_and_cells(fit._model.design, options)
+    interval = options.interval or ("confidence" if options.se_fit else None)
+    if interval:
+        if options.type == "terms":
+            raise ArgumentError("--type terms has no standard errors or intervals here. Use --type link.")
+        named = {"se_fit": True, "interval": interval, "level": options.level} | named
+    named = {name: value for name in ("type", "new_levels") if (value := getattr(options, name))} | named
+    result = fit.predict(new, **named)
     if interval:
         limits = result.fit
         added = {".fitted": limits.fit, ".se.fit": result.se_fit, ".lower": limits.lwr, ".upper": limits.upr}
+    elif isinstance(result, pd.DataFrame):  # a column for each class, count, term or penalty
+        added = {f".fitted.{label}": values for label, values in result.items()}
+    else:
+        added = {".fitted": result}
     if taken := [name for name in added if name in cells]:
         raise DataError(f"'{options.predict}' already has the column '{taken[0]}'. Rename it, or remove it.")
     table = _without_unread(cells).assign(**{name: values.array for name, values in added.items()})
@@ -44,7 +51,7 @@ def predictions_text(fit: Fitted, options: Namespace) -> str:
     return str(pd.DataFrame(written).to_csv(header=header, index=False, lineterminator="\n"))
 
 
-def _values_and_cells(fit: Fitted, options: Namespace) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _values_and_cells(design: Design, options: Namespace) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The file as the model needs it, and as it was typed."""
     path, given, of_file = Path(options.predict), reading_arguments(options, "predict_"), reading_arguments(options)
     offered = {name: of_file[name] for name in ("decimal", "encoding")}
@@ -56,17 +63,17 @@ def _values_and_cells(fit: Fitted, options: Namespace) -> tuple[pd.DataFrame, pd
                 shutil.copyfileobj(pipe, copy)
         try:
             cells = read_file(path, given, offered | {"verbatim": True})
-            if not (given["decimal"] or offered["decimal"]) and _may_mark_thousands(fit, cells, options):
+            if not (given["decimal"] or offered["decimal"]) and _may_mark_thousands(design, cells, options):
                 offered["decimal"] = ","
-            return read_file(path, given, offered | {"text": _label_columns(fit, cells)}), cells
+            return read_file(path, given, offered | {"text": _label_columns(design, cells)}), cells
         except DataError as error:
             hint = " For this file, the reading options begin with --predict-." if path.exists() else ""
             raise DataError(f"{error}{hint}") from error
 
 
-def _may_mark_thousands(fit: Fitted, cells: pd.DataFrame, options: Namespace) -> bool:
+def _may_mark_thousands(design: Design, cells: pd.DataFrame, options: Namespace) -> bool:
     """1.200 is 1200 if it would have been in the file that was fitted, and no other cell says otherwise."""
-    numeric = cells[[name for name in model_of(fit).design.columns_of("numeric") if name in cells]]
+    numeric = cells[[name for name in design.columns_of("numeric") if name in cells]]
     dotted = [cell.strip() for cell in numeric.to_numpy().ravel() if isinstance(cell, str) and "." in cell]
     if not (options.file and dotted and all(map(_THOUSANDS.fullmatch, dotted))):
         return False
@@ -75,9 +82,8 @@ def _may_mark_thousands(fit: Fitted, cells: pd.DataFrame, options: Namespace) ->
     return not as_fitted.equals(with_points)
 
 
-def _label_columns(fit: Fitted, cells: pd.DataFrame) -> list[str]:
+def _label_columns(design: Design, cells: pd.DataFrame) -> list[str]:
     """The columns to keep as text, so that the level 01 does not become 1."""
-    design = model_of(fit).design
     names = [name for name in design.columns_of("text") if name in cells]
     for name in set(design.columns_of("a factor")) & set(cells):
         typed = {str(cell).strip() for cell in cells[name].dropna()}

@@ -1,0 +1,174 @@
+"""The command fits every kind of model, and prints what Python does."""
+
+import io
+import json
+import re
+import shlex
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import rglm
+from rglm.cli.functions import FITTERS
+from rglm.cli.main import main
+from rglm.cli.values import value_of
+
+LOGIT = "'low ~ lwt + factor(race)' FILE --family binomial"
+CLASSES, COUNTS = "factor(pmin(ftv, 2)) ~ lwt", "ftv ~ age"
+CASES = {  # the formula, the options, and the same arguments in Python
+    "glm": (COUNTS, "--family 'tweedie(1.5, link.power = 0)'", {"family": rglm.tweedie(1.5, 0)}),
+    "firth": ("low ~ lwt", "--family binomial", {"family": rglm.binomial}),
+    "glm_nb": (COUNTS, "--link sqrt", {"link": "sqrt"}),
+    "lm": ("bwt ~ lwt", "--weights age", {"weights": "age"}),
+    "aov": ("bwt ~ factor(race)", "--subset 'age > 18'", {"subset": "age > 18"}),
+    "svyglm": ("bwt ~ lwt", "--weights age --set ids=1 strata=race", {"ids": "~1", "strata": "race", "weights": "age"}),
+    "lmer": ("bwt ~ lwt + (1 | race)", "--set REML=FALSE", {"REML": False}),
+    "glmer": ("low ~ smoke + (1 | race)", "--family binomial --set nAGQ=3", {"family": rglm.binomial, "nAGQ": 3}),
+    "glmer_nb": ("ftv ~ smoke + (1 | age)", "", {}),
+    "feols": ("bwt ~ lwt | race", "--set cluster=age", {"cluster": "age"}),
+    "fepois": ("ftv ~ age | race", "--set vcov=hetero", {"vcov": "hetero"}),
+    "feglm": ("low ~ age | race", "--family binomial --link probit", {"family": rglm.binomial("probit")}),
+    "gam": ("bwt ~ s(lwt)", "--set method=REML", {"method": "REML"}),
+    "glmnet": ("bwt ~ lwt + age", "--set alpha=1/2 lambda=20", {"alpha": 0.5, "lambda_": 20}),
+    "cv_glmnet": ("bwt ~ lwt + ui", "--set seed=1 --set nfolds=3", {"seed": 1, "nfolds": 3}),
+    "multinom": (CLASSES, "", {}),
+    "polr": (CLASSES, "--set method=probit", {"method": "probit"}),
+    "zeroinfl": ("ftv ~ age | 1", "--link probit", {"link": "probit"}),
+    "hurdle": (COUNTS, "--set dist=geometric", {"dist": "geometric"}),
+}
+
+
+@pytest.fixture
+def run(root, capsys, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, status=0):
+        words = [str(root / "data" / "birthwt.csv") if word == "FILE" else word for word in shlex.split(line)]
+        try:
+            returned = main([str(root / word) if word.startswith("data/") else word for word in words])
+        except SystemExit as stop:
+            returned = stop.code
+        out, err = capsys.readouterr()
+        assert returned == status, err
+        assert not (status and out)
+        return err if status else out
+
+    return run
+
+
+@pytest.fixture
+def fit(births):
+    return rglm.glm("low ~ lwt + factor(race)", rglm.binomial, births)
+
+
+def table(text):
+    return pd.read_csv(io.StringIO(text))
+
+
+@pytest.mark.parametrize("method", FITTERS)
+def test_each_fitter_prints_saves_and_predicts(run, births, method):
+    formula, options, arguments = CASES[method]
+    if method == "svyglm":
+        fit = rglm.svyglm(formula, rglm.svydesign(data=births, **arguments))
+    elif method == "firth":
+        fit = rglm.glm(formula, data=births, method="firth", **arguments)
+    else:
+        fit = getattr(rglm, method)(formula, data=births, **arguments)
+    out = run(f"'{formula}' FILE --method {method} {options} --save m.rglm")
+    assert out.strip() == str(fit if "glmnet" in method else fit.summary()).strip()
+    assert_allclose(table(run("--model m.rglm --predict FILE"))[".fitted"], fit.predict(births).astype(float))
+    wald = "--conf-method wald" * (method == "firth")  # its own intervals need the rows
+    assert len(json.loads(run(f"--model m.rglm --tidy json {wald}"))) == len(fit.tidy())
+
+
+def test_probabilities_of_classes(run, births):
+    out = table(run(f"'{CLASSES}' FILE --method polr --predict FILE --type probs"))
+    assert_allclose(out[[".fitted.0", ".fitted.1", ".fitted.2"]], rglm.polr(CLASSES, births).predict(births, "probs"))
+
+
+def test_arguments_of_what_is_printed(run, births, fit):
+    assert_allclose(table(run(f"{LOGIT} --tidy --with vcov=HC3"))["std.error"], fit.tidy(vcov="HC3")["std.error"])
+    classes = table(run(f"{LOGIT} --predict FILE --type class --with threshold=0.3"))[".fitted"]
+    assert classes.tolist() == (fit.fitted() > 0.3).tolist()
+    assert "Satterthwaite" in run("'bwt ~ lwt + (1 | race)' FILE --method lmer --anova")
+
+
+def test_effects_and_tests(run, fit):
+    slopes = table(run(f"{LOGIT} --print avg_slopes --level 0.9 --output csv"))
+    assert_allclose(slopes["conf.low"], fit.avg_slopes(conf_level=0.9)["conf.low"])
+    means = f"{LOGIT} --print emmeans --with specs=pairwise~race type=response"
+    wanted = fit.emmeans("pairwise ~ race", type="response")
+    assert run(means).strip() == str(wanted).strip()
+    assert_allclose(table(run(f"{means} --output csv"))["odds.ratio"], wanted.contrasts.summary()["odds.ratio"])
+    rows = json.loads(run(f"{LOGIT} --print Anova --with type=3 --output json"))
+    assert {row["term"]: row["LR Chisq"] for row in rows} == pytest.approx(fit.Anova(3)["LR Chisq"].to_dict())
+    ratios = f"{LOGIT} --print avg_comparisons --with variables=race comparison=lnor transform=exp --output csv"
+    assert_allclose(table(run(ratios)).estimate, np.exp(fit.coef()[2:]), rtol=0.1)
+
+
+def test_tables_for_a_paper(run, fit, tmp_path):
+    command, wanted = f"{LOGIT} --print tbl_regression --exponentiate", fit.tbl_regression(True)
+    assert run(command).strip() == str(wanted).strip()
+    assert run(f"{command} --output markdown").strip() == wanted.to_markdown().strip()
+    assert run(f"{LOGIT} --print modelsummary --with stars=TRUE --output t.md") == ""
+    assert (tmp_path / "t.md").read_text("utf-8").strip() == rglm.modelsummary(fit, "markdown", stars=True).strip()
+
+
+def test_the_manuals_examples(run, root):
+    lines = re.findall(r"^rglm (.*)", (root / "docs" / "command.md").read_text("utf-8"), re.MULTILINE)
+    assert len(lines) > 1
+    assert all(run(line) for line in lines)
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        *[("3", 3), ("-0.5", -0.5), ("FALSE", False), ("NULL", None), ("'3'", "3"), ("c(1, a)", [1, "a"])],
+        ("list(x = c(1, 2), `a b` = contr.sum)", {"x": [1, 2], "a b": "contr.sum"}),
+        *[(text, text) for text in ("F", "~a+b", "1/mu^2", "lambda.1se", "Table 1", "open('x')")],
+    ],
+)
+def test_values(text, value):
+    assert (value_of(text), type(value_of(text))) == (value, type(value))
+
+
+@pytest.mark.parametrize(
+    ("options", "status", "words"),
+    [
+        ("--method lmr", 2, "Did you mean 'lmer'"),
+        ("--set alpha=1", 2, "--set alpha does not apply to --method glm"),
+        ("--method multinom --offset age", 2, "--offset does not apply"),
+        ("--set env=1", 2, "does not apply"),
+        ("--set REML", 2, "NAME=VALUE"),
+        ("--weights age --set weights=lwt", 2, "twice"),
+        ("--method svyglm", 2, "needs --set ids"),
+        ("--print emmeans", 2, "needs --with specs"),
+        ("--print Anova --exponentiate", 2, "does not apply"),
+        ("--print Anova --level 0.9", 2, "--level goes with"),
+        ("--tidy --level 0.9 --with conf_level=0.8", 2, "only one"),
+        ("--tidy --all", 2, "--all goes with"),
+        ("--print Anova --output pdf", 2, "--output is"),
+        ("--print modelsummary --output m.txt --save m.txt", 2, "would overwrite"),
+        ("--print summary --output csv", 1, "not one table"),
+        ("--print Anova --output t.docx", 1, "Only tbl_regression"),
+        ("--family 'open(1)'", 1, "Unknown family"),
+        ("--family 'tweedie(1.5'", 1, "Cannot read"),
+        ("--family 'binomial(probit)' --link logit", 1, "leave out --link"),
+        ("--family multinomial", 1, "--method multinom."),
+        ("--method glmnet --confint", 1, "--print coef"),
+    ],
+)
+def test_a_mistake_is_one_line(run, options, status, words):
+    (line,) = run(f"'low ~ lwt + age' FILE {options}", status).splitlines()
+    assert words in line
+
+
+def test_all_of_a_long_summary(run):
+    rows = pd.DataFrame({"g": [f"g{n % 510}" for n in range(1020)], "y": np.sin(np.arange(1020))})
+    rows.to_csv("wide.csv", index=False)
+    short = run("y~g wide.csv --method lm --save m.rglm")
+    assert len(short.splitlines()) < 50
+    assert "Add --all" in short
+    assert run("--model m.rglm --all").count("\ngg") == 509
