@@ -342,3 +342,17 @@ def test_a_ratio_axis_has_a_tick_at_one(ends):
     ax.set_xlim(ends)
     ratio_axis(ax, "x")
     assert np.isclose(ax.get_xticks(), 1).any()
+
+
+def test_a_hypothesis_compares_averages_as_marginaleffects_does(logit):
+    pairs = rglm.avg_predictions(logit, variables="race", hypothesis="~ pairwise")
+    assert pairs["hypothesis"].tolist() == ["(2) - (1)", "(3) - (1)", "(3) - (2)"]
+    assert_allclose(numbers(pairs)[2], [-0.0709158, 0.1171212], rtol=1e-5)
+    equation = rglm.avg_predictions(logit, variables="race", hypothesis="b3 - 2*b1 = 0.1")
+    assert str(equation).split()[:1] + str(equation).split()[11:14] == ["Hypothesis", "b3-2*b1=0.1", "-0.131", "0.106"]
+    by_race = rglm.avg_comparisons(logit, variables="smoke", by="race", hypothesis="~ reference")
+    assert_allclose(numbers(by_race), [[0.0669, 0.0385], [0.0759, 0.0403]], atol=6e-5)
+    assert rglm.plot(by_race).get_yticklabels()[0].get_text() == "(2) - (1)"
+    for hypothesis, words in {"b1 / b2 = 1": "Cannot read", "~ pairwise": "only one", "~ meandev": "Unknown"}.items():
+        with pytest.raises(ArgumentError, match=words):
+            rglm.avg_slopes(logit, variables="lwt", hypothesis=hypothesis)

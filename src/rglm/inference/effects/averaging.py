@@ -13,6 +13,7 @@ import pandas as pd
 from rglm.arrays import Array
 from rglm.errors import DataError, LimitError
 from rglm.inference.covariance import Covariance, coefficients_with
+from rglm.inference.effects.among import functions_of_rows
 from rglm.inference.effects.population import Population, in_order
 from rglm.inference.effects.quantities import COMPARISONS, Effect, Quantity, Values
 from rglm.inference.effects.scenarios import Blend, summed, summed_by_effect
@@ -53,7 +54,11 @@ def delta_errors(model: Model, fit: Result, vcov: Covariance) -> Callable[[Array
 
 
 def averages(
-    source: RowSource, population: Population, effects: Sequence[Effect], errors_of: Callable[[Array, Array], Array]
+    source: RowSource,
+    population: Population,
+    effects: Sequence[Effect],
+    errors_of: Callable[[Array, Array], Array],
+    hypothesis: str | None = None,
 ) -> Estimates:
     """One pass gives all the sums. Effects with the same labels are averaged together."""
     quantities = list(dict.fromkeys(q for effect in effects for q in (effect.high, effect.low) if q is not None))
@@ -73,7 +78,6 @@ def averages(
         )
         results.append(_compared(same[0], *(sums[:, side].sum(axis=1) for side in (high, low) if side)))
     values, gradients, is_bounded = (np.concatenate(each) for each in zip(*results, strict=True))
-    errors = np.where(is_bounded, errors_of(values, np.nan_to_num(gradients)), np.nan)
     own = pd.DataFrame([same[0].labels for same in alike.values()], range(len(alike)))
     groups = groups.rename(columns=lambda name: name + "." * (name in own))
     repeated = own.loc[own.index.repeat(len(keys))], groups.loc[np.tile(order, len(own))]
@@ -81,7 +85,19 @@ def averages(
     nulls, rows = np.repeat([_null(same[0]) for same in alike.values()], len(keys)), np.arange(len(labels))
     if "term" in own:  # R keeps a group's contrasts together
         rows = np.lexsort([rows % len(keys), pd.factorize(labels.iloc[:, 0])[0]])
-    return Estimates(labels.iloc[rows].reset_index(drop=True), values[rows], errors[rows], nulls[rows])
+    labels, values, nulls, is_bounded = (
+        labels.iloc[rows].reset_index(drop=True),
+        values[rows],
+        nulls[rows],
+        is_bounded[rows],
+    )
+    gradients = np.nan_to_num(gradients[rows])
+    if hypothesis is not None:
+        names, functions, constants = functions_of_rows(hypothesis, labels)
+        labels, nulls, is_used = pd.DataFrame({"hypothesis": names}), 0 * constants, functions != 0
+        values = np.sum(functions * np.where(is_used, values, 0), axis=1) + constants
+        gradients, is_bounded = functions @ gradients, (is_bounded | ~is_used).all(axis=1)
+    return Estimates(labels, values, np.where(is_bounded, errors_of(values, gradients), np.nan), nulls)
 
 
 def _totals(population: Population, quantities: Sequence[Quantity], part: MemorySource) -> _Totals:

@@ -42,7 +42,9 @@ class EffectsTable(TestTable):
         for name in (name for name in self.labels if name in self):
             texts = format_numbers(rows[name], 3) if rows[name].dtype.kind == "f" else list(map(label_for, rows[name]))
             if name not in ("term", "contrast"):
-                columns["Group" if name == "group" else name] = align(texts, left=name == "group")
+                columns[name.capitalize() if name in ("group", "hypothesis") else name] = align(
+                    texts, left=name == "group"
+                )
             elif self[name].nunique() == 1:
                 notes.append(f"{'Term' if name == 'term' else 'Comparison'}: {texts[0]}")
             else:

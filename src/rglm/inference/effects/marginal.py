@@ -63,6 +63,7 @@ class _Request:
     df: float
     transform: Transform = None
     re_form: Any = None
+    hypothesis: str | None = None
 
     @property
     def model(self) -> Model:
@@ -124,7 +125,7 @@ class _Request:
         # As in R, by may name what the effects are told apart by already. The user's own `term` is another matter.
         own = set(effects[0].labels) - set(() if effects[0].is_prediction else source.data.names)
         population = replace(population, by=[name for name in population.by if name not in own])
-        found = averages(source, population, effects, delta_errors(self.model, self.fit, self.vcov))
+        found = averages(source, population, effects, delta_errors(self.model, self.fit, self.vcov), self.hypothesis)
         _warn_of_gaps(found, advice_on_firth(self.model))
         return self._printed(self._table(found), effects, found.labels.shape[1])
 
@@ -153,10 +154,10 @@ class _Request:
 
     def _printed(self, table: pd.DataFrame, effects: Sequence[Effect], leading: int, varied: Any = ()) -> pd.DataFrame:
         result = EffectsTable.of(table, leading, self.type, self.conf_level, self.df, varied)
-        if not effects[0].is_prediction:
-            null = np.array([COMPARISONS[effects[0].comparison].null], float)
+        if self.hypothesis or not effects[0].is_prediction:
+            null = np.array([0 if self.hypothesis else COMPARISONS[effects[0].comparison].null], float)
             result.null = float((self.transform(null) if self.transform else null)[0])
-            result.quantity = self._quantity(effects)
+            result.quantity = "comparison" if self.hypothesis else self._quantity(effects)
         return result
 
     def _quantity(self, effects: Sequence[Effect]) -> str:
@@ -238,6 +239,7 @@ def avg_comparisons(
     transform: Transform = None,
     df: float = math.inf,
     re_form: Any = None,
+    hypothesis: str | None = None,
 ) -> pd.DataFrame:
     """How the mean prediction changes when a column is changed in every row. In R: `marginaleffects::avg_comparisons`.
 
@@ -260,6 +262,8 @@ def avg_comparisons(
         transform: A function, such as `np.exp`, for the estimates and their limits.
         df: For t tests in place of z tests.
         re_form: For a mixed model, `"~0"` to set the random effects to zero. By default each row has its groups'.
+        hypothesis: To compare the averages: `"~ reference"`, `"~ sequential"`, `"~ pairwise"`, or a linear equation
+            such as `"b2 - b1 = 0"`, in which `b1` is the first row of the table without it.
 
     Returns:
         The columns `term`, `contrast`, any of `by`, `estimate`, `std.error`, `statistic`, `p.value`, `s.value`,
@@ -269,7 +273,19 @@ def avg_comparisons(
         >>> avg_comparisons(fit, variables="smoke")["estimate"].round(3).tolist()
         [0.212]
     """
-    request = _Request(fit, newdata, by, wts, _scale(fit, type), vcov, conf_level, df, transform, re_form=re_form)
+    request = _Request(
+        fit,
+        newdata,
+        by,
+        wts,
+        _scale(fit, type),
+        vcov,
+        conf_level,
+        df,
+        transform,
+        re_form=re_form,
+        hypothesis=hypothesis,
+    )
     return _comparisons(request, variables, comparison, True)
 
 
@@ -319,6 +335,7 @@ def avg_slopes(
     conf_level: float = 0.95,
     df: float = math.inf,
     re_form: Any = None,
+    hypothesis: str | None = None,
 ) -> pd.DataFrame:
     """Average marginal effects. In R: `marginaleffects::avg_slopes`.
 
@@ -335,7 +352,9 @@ def avg_slopes(
         >>> avg_slopes(fit, variables="lwt")["estimate"].round(4).tolist()
         [-0.0026]
     """
-    request = _Request(fit, newdata, by, wts, _scale(fit, type), vcov, conf_level, df, re_form=re_form)
+    request = _Request(
+        fit, newdata, by, wts, _scale(fit, type), vcov, conf_level, df, re_form=re_form, hypothesis=hypothesis
+    )
     return request.on_average(
         slope_effects(request.model, variables, request.is_response, choose("slope", slope, SLOPES))
     )
@@ -387,6 +406,7 @@ def avg_predictions(
     transform: Transform = None,
     df: float = math.inf,
     re_form: Any = None,
+    hypothesis: str | None = None,
 ) -> pd.DataFrame:
     """The mean prediction, or standardised risk. In R: `marginaleffects::avg_predictions`.
 
@@ -402,7 +422,19 @@ def avg_predictions(
         >>> avg_predictions(fit, variables="smoke")["estimate"].round(3).tolist()
         [0.233, 0.445]
     """
-    request = _Request(fit, newdata, by, wts, _scale(fit, type), vcov, conf_level, df, transform, re_form=re_form)
+    request = _Request(
+        fit,
+        newdata,
+        by,
+        wts,
+        _scale(fit, type),
+        vcov,
+        conf_level,
+        df,
+        transform,
+        re_form=re_form,
+        hypothesis=hypothesis,
+    )
     effects = prediction_effects(request.model, variables, request.is_response)
     if by is not None:
         kept = [] if isinstance(by, bool) else names_given(by, "by")
