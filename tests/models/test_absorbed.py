@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose
 import rglm
 from rglm import feglm, feols, fepois, glm, lm
 
-DEATHS = pd.read_csv(Path(__file__).parents[1] / "data" / "fatalities.csv")
+DEATHS = pd.read_csv(Path(__file__).parents[2] / "data" / "fatalities.csv")
 FAMILIES = {
     "size": rglm.gaussian(),
     "count": rglm.poisson(),

@@ -15,7 +15,7 @@ import rglm
 from rglm import ArgumentError, DataError, binomial, glm, lm, load_model, save_model
 from rglm.models.storing import KINDS, PATH_KINDS
 
-SAVED = Path(__file__).parent / "saved"
+SAVED = Path(__file__).parents[1] / "saved"
 ANSWERS = json.loads((SAVED / "answers.json").read_text())
 
 

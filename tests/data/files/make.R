@@ -1,4 +1,4 @@
-# Writes the files in this folder, which tests/test_other_programs.py reads. Run it here, in a UTF-8 locale.
+# Writes the files in this folder, which ../test_other_programs.py reads. Run it here, in a UTF-8 locale.
 library(haven)
 
 columns <- data.frame(x = 1:4)
