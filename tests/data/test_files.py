@@ -1,6 +1,7 @@
 """Files as people save them read as the clean file does."""
 
 import csv
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -255,3 +256,11 @@ def test_text_must_name_a_column(name, write, tmp_path):
 def test_invalid_arguments(options, root):
     with pytest.raises(ArgumentError, match=next(iter(options))):
         read_table(root / "data" / "ships.csv", **options)
+
+
+def test_a_wide_table_takes_a_new_column_without_a_warning(tmp_path):
+    pd.DataFrame(np.eye(120)).add_prefix("x").to_csv(tmp_path / "wide.csv", index=False)
+    table = read_table(tmp_path / "wide.csv")
+    with warnings.catch_warnings(action="error"):
+        table["new"] = 1
+    assert table.shape == (120, 121)

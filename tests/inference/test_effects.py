@@ -356,3 +356,8 @@ def test_a_hypothesis_compares_averages_as_marginaleffects_does(logit):
     for hypothesis, words in {"b1 / b2 = 1": "Cannot read", "~ pairwise": "only one", "~ meandev": "Unknown"}.items():
         with pytest.raises(ArgumentError, match=words):
             rglm.avg_slopes(logit, variables="lwt", hypothesis=hypothesis)
+
+
+def test_a_refusal_names_the_function_that_was_called(logit):
+    with pytest.raises(ArgumentError, match=r"^plot has no argument 'comparisons'"):
+        rglm.plot(emmeans(logit, "race"), comparisons=True)

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 
 import rglm
 from rglm import RglmError, binomial, glm, poisson
+from rglm.model.coefficients import Coefficients
 
 
 @pytest.mark.parametrize("compare", [rglm.anova, rglm.lrtest, rglm.AIC])
@@ -173,3 +174,10 @@ def test_a_hypothesis_that_the_data_cannot_estimate(births):
         with pytest.raises(rglm.ArgumentError, match="cannot estimate this: 'both' is aliased"):
             refused()
     assert fit.wald_test("smoke + both = 0").statistic == pytest.approx(plain.wald_test("smoke").statistic)
+
+
+def test_one_way_of_clustering_is_not_told_to_use_fewer(frame, monkeypatch):
+    with_meat = Coefficients.with_meat  # such a variance is only rounding, so its sign is set here
+    monkeypatch.setattr(Coefficients, "with_meat", lambda self, meat, **named: with_meat(self, -meat, **named))
+    with pytest.warns(rglm.RglmWarning, match="own dummy"):
+        rglm.coeftest(rglm.lm("size ~ x", frame), vcov="~ g")

@@ -161,7 +161,12 @@ def clustered(result: Result, cluster: Any, type: str | None = None, cadjust: bo
     meat = np.array(meat) * ((fit.nobs - 1) / fit.df_residual if kind == "HC1" else 1)
     coefficients = coefficients.with_meat(meat, is_whitened=bool(power))
     if (is_negative := np.isnan(coefficients.each.errors) & np.isfinite(coefficients.values)).any():
-        warn(f"These clusters give {listing(coefficients.names[is_negative])} a negative variance. Use fewer ways.")
+        names = listing(coefficients.names[is_negative])
+        warn(
+            f"These clusters give {names} a negative variance. Use fewer ways."
+            if len(way) > 1
+            else f"The error of {names} is NaN: its variance rounds to below zero, as a cluster's own dummy's can."
+        )
     return coefficients
 
 

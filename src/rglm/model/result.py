@@ -7,7 +7,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any, Generic, ParamSpec, TypeGuard, TypeVar, cast
 
-from rglm.arguments import public
+from rglm.arguments import called, public
 from rglm.errors import ArgumentError, UnservedError
 from rglm.model.fit import Fit
 from rglm.model.model import Model
@@ -104,7 +104,7 @@ def serves(verb: str, *kinds: type) -> Callable[[Callable[P, T]], Callable[P, T]
     """For results of a lower layer, which cannot have the method themselves."""
 
     def register(function: Callable[P, T]) -> Callable[P, T]:
-        _SERVED.update(dict.fromkeys([(verb, kind) for kind in kinds], public(function)))
+        _SERVED.update(dict.fromkeys([(verb, kind) for kind in kinds], called(verb)(function)))
         return function
 
     return register

@@ -44,7 +44,7 @@ def with_row_names(table: pd.DataFrame, has_row_names: bool) -> pd.DataFrame:
     table = table.set_index(table.columns[0]).rename_axis(None) if has_row_names else table
     is_counted = all(str(name) == str(number) for number, name in enumerate(table.index, 1))
     empty = [name for name in table if name.startswith("Unnamed: ") and (table[name].dropna() == "").all()]
-    return (table.reset_index(drop=True) if is_counted else table).drop(columns=empty)
+    return (table.reset_index(drop=True) if is_counted else table).drop(columns=empty).copy()  # in a few blocks
 
 
 def _decimal_mark(columns: list[pd.Series], sep: str) -> str:

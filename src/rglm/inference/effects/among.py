@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from rglm.errors import ArgumentError, LimitError, choose
 from rglm.inference.restrictions import linear_function
 
 _MOST_ROWS = 100
-_PAIRS = {
+_PAIRS: dict[str, Callable[[range], Iterable[tuple[int, ...]]]] = {
     "reference": lambda rows: [(0, row) for row in rows[1:]],
     "sequential": itertools.pairwise,
     "pairwise": lambda rows: itertools.combinations(rows, 2),
