@@ -178,3 +178,8 @@ def test_several_curves_are_named(logit):
     rglm.plot(roc(logit), label="full", ax=ax)
     assert ax.get_legend_handles_labels()[1] == ["low ~ lwt: AUC 0.613", "full: AUC 0.686"]
     plt.close("all")
+
+
+def test_predictive_values_at_the_best_threshold(logit):
+    found = rglm.coords(logit, "best", ret=["threshold", "ppv", "npv", "accuracy", "youden", "tp", "fp", "tn", "fn"])
+    assert_allclose(found.iloc[0], [0.3395713, 0.452381, 0.8, 0.6455026, 1.290222, 38, 46, 84, 21], rtol=1e-6)

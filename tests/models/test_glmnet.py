@@ -134,3 +134,8 @@ def test_what_needs_one_estimate_refuses_a_path_by_name(births):
     assert not hasattr(fit, "nothing")
     with pytest.raises(ArgumentError, match="data before the family"):
         glmnet("low ~ age + lwt", binomial, births)
+
+
+def test_predict_takes_glmnet_s_names(frame):
+    fit = cv_glmnet(x := frame[["x", "z"]], frame["count"], "poisson", offset=np.log(frame.k), seed=1)
+    assert_allclose(predict(fit, newx=x[:3], newoffset=[0, 1, 2]), predict(fit, x[:3], offset=[0, 1, 2]))

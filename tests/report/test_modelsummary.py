@@ -120,3 +120,13 @@ def test_a_name_that_no_model_has_is_pointed_out(fits):
 def test_mistakes_are_named(options, words, fits):
     with pytest.raises(ArgumentError, match=words):
         regression_table(*fits, **options)
+
+
+def test_the_foot_is_chosen_and_added_to(fits):
+    chosen, added = ["r.squared", "nobs", "r2.within", "Std.Errors"], [["Controls", "No", "Yes"]]
+    table = modelsummary(fits, vcov=["robust", "stata"], gof_map=chosen, add_rows=added)
+    foot = table.to_markdown().replace(" ", "").split("|R2|")[1].splitlines()[1:4]
+    assert foot == ["|Num.Obs.|189|189|", "|Std.Errors|HC3|HC1|", "|Controls|No|Yes|"]
+    for slip in ({"gof_map": ["nobss"]}, {"add_rows": [["Controls", "No"]]}):
+        with pytest.raises(ArgumentError, match=next(iter(slip))):
+            modelsummary(fits, **slip)

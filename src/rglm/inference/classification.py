@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import reprlib
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from rglm.rlang.functions.factors import interval_labels
 from rglm.rlang.functions.summaries import quantiles_of
 
 _TIED = 1e-14  # two sums of shares that are equal can round this far apart
+_COORDS = ("threshold", "specificity", "sensitivity")
 _ONCE_EACH = "To count each 0/1 row once, give the rows as newdata, with weights=1."
 
 
@@ -145,13 +147,14 @@ def auc(curve: Any = None, newdata: Any = None, **options: Any) -> Area:
 
 
 @public
-def coords(curve: Any, x: Any = "all") -> pd.DataFrame:
+def coords(curve: Any, x: Any = "all", *, ret: str | Sequence[str] = _COORDS) -> pd.DataFrame:
     """The specificity and sensitivity at some thresholds. In R: `pROC::coords`.
 
     Args:
         curve: From `roc`, or a binomial fit.
         x: `"best"` for the thresholds with the highest sum of the two (Youden's index), `"all"`, or thresholds.
             A score that equals one counts as a case.
+        ret: The columns. The others are `"ppv"`, `"npv"`, `"accuracy"`, `"youden"`, `"tp"`, `"fp"`, `"tn"` and `"fn"`.
 
     Returns:
         A row for each threshold.
@@ -172,7 +175,13 @@ def coords(curve: Any, x: Any = "all") -> pd.DataFrame:
         turned = thresholds if curve.direction == "<" else -thresholds
         cleared, missed = (np.searchsorted(np.sort(scores[rows]), turned) for rows in (~is_case, is_case))
         columns = [thresholds, cleared / curve.controls, 1 - missed / curve.cases]
-    return PlainTable(dict(zip(("threshold", "specificity", "sensitivity"), columns, strict=True)))
+    tn, tp = np.rint(columns[1] * curve.controls), np.rint(columns[2] * curve.cases)
+    fp, fn = curve.controls - tn, curve.cases - tp
+    known = dict(zip(_COORDS, columns, strict=True)) | {"tp": tp, "fp": fp, "tn": tn, "fn": fn}
+    with np.errstate(invalid="ignore"):  # at the ends, no row is called a case, or none a control
+        known |= {"ppv": tp / (tp + fp), "npv": tn / (tn + fn), "youden": columns[1] + columns[2]}
+    known["accuracy"] = (tp + tn) / (curve.cases + curve.controls)
+    return PlainTable({name: known[choose("ret", name, known)] for name in np.ravel(ret).tolist()})
 
 
 def as_curve(curve: Any, newdata: Any = None, **options: Any) -> Roc:

@@ -111,11 +111,18 @@ class Penalised(Printed):
         threshold: float = 0.5,
         new_levels: str = "error",
         allow_new_levels: bool = False,
+        newx: Any = None,
+        newoffset: Any = None,
     ) -> Any:
         """As `coef`, with a row for each row. `type` is link, response, class, coefficients or nonzero.
 
+        `newx` and `newoffset` are glmnet's names for `newdata` and `offset`.
+
         With `allow_new_levels`, a level that the fit never saw has coefficients of zero, as the first level has.
         """
+        refuse_idle("beside newdata", newx=newx is not None and newdata is not None)
+        refuse_idle("beside offset", newoffset=newoffset is not None and offset is not None)
+        newdata, offset = newdata if newx is None else newx, offset if newoffset is None else newoffset
         if not isinstance(type, str):
             raise ArgumentError(f"type must be text, such as 'response'. For a penalty, write s={type!r}.")
         model, kind = self._model, choose("type", type, ("link", "response", "class", "coefficients", "nonzero"))

@@ -36,6 +36,9 @@ from rglm.report.tables.table import RegressionTable, check_text
 
 _FROM_GLANCE = {"R2": "r.squared", "R2 Adj.": "adj.r.squared", "AIC": "AIC", "BIC": "BIC", "Log.Lik.": "logLik"}
 _DECIMALS = {"Num.Obs.": 0, "R2": 3, "R2 Adj.": 3, "AIC": 1, "BIC": 1, "Log.Lik.": 3, "F": 3, "RMSE": 2}
+_LABELS = {key: label for label, key in _FROM_GLANCE.items()} | {"nobs": "Num.Obs.", "rmse": "RMSE", "aic": "AIC"}
+_LABELS |= {"bic": "BIC", "r2.within": "R2 Within", "r2.within.adjusted": "R2 Within Adj.", "vcov.type": "Std.Errors"}
+_ERRORS = {"robust": "HC3", "stata": "HC1"}
 _OUTPUTS = ("default", "markdown", "html", "latex", "dataframe", "data.frame")
 
 
@@ -70,7 +73,9 @@ def modelsummary(
     coef_map: Mapping[str, str] | Sequence[str] | None = None,
     coef_omit: str | None = None,
     coef_rename: Mapping[str, str] | None = None,
+    gof_map: Sequence[str] | None = None,
     gof_omit: str | None = None,
+    add_rows: Any = None,
     title: str | None = None,
     notes: str | Sequence[str] | None = None,
 ) -> Any:
@@ -85,13 +90,16 @@ def modelsummary(
         statistic: The rows beneath it: `"std.error"`, `"conf.int"`, `"statistic"`, `"p.value"`, a template, a list
             of these, or None.
         vcov: Another covariance, as in `coeftest`, or a list with one for each model. A lone fit is shown with each.
+            `"robust"` is HC3, and `"stata"` HC1.
         conf_level: The intervals' coverage.
         exponentiate: Show ratios, with standard errors by the delta method. A list has a flag for each model.
         stars: True for modelsummary's marks, or your own, as in `{"*": 0.05, "**": 0.01}`.
         coef_map: The coefficients to show, in order, and as a dict also their labels.
         coef_omit: A regular expression for coefficients to leave out.
         coef_rename: Labels for some coefficients, which keeps the others.
+        gof_map: The statistics to show, in order, as they are printed or by names such as `"nobs"` and `"r.squared"`.
         gof_omit: A regular expression for statistics to leave out, such as `"IC|Log"`.
+        add_rows: Rows to go under them, as a frame or as lists: a label, and a cell for each model.
         title: A caption.
         notes: Lines to add at the foot.
 
@@ -148,6 +156,7 @@ def modelsummary(
         for name in dict.fromkeys(itertools.chain(*absorbed))
         if not (omitted and omitted.search(name))
     ]
+    footer = _chosen(footer, gof_map) + _added(add_rows, len(columns))
     headings = [column.heading for column in columns]
     if kind.startswith("data"):
         records = [["estimates", label, name, *texts] for label, name, texts in body]
@@ -164,6 +173,23 @@ def modelsummary(
     if is_file:
         table.save(output)
     return table if kind == "default" else getattr(table, f"to_{kind}")()
+
+
+def _chosen(footer: list[Row], gof_map: Any) -> list[Row]:
+    """As in R, a statistic that these models lack is passed over."""
+    if gof_map is None:
+        return footer
+    rows = {row.label: row for row in footer}
+    labels = {name: name for name in (*rows, *_DECIMALS, *_LABELS.values())} | _LABELS
+    wanted = [labels[choose("gof_map", name, labels)] for name in _texts("gof_map", gof_map)]
+    return [rows[label] for label in wanted if label in rows]
+
+
+def _added(given: Any, models: int) -> list[Row]:
+    cells = np.asarray(given, object)
+    if given is not None and cells.shape[1:] != (models + 1,):
+        raise ArgumentError(f"add_rows needs rows of a label and {models} cells, as in [['Controls', 'No', 'Yes']].")
+    return [] if given is None else [Row(str(label), list(map(str, rest))) for label, *rest in cells]
 
 
 def _numbers(
@@ -258,7 +284,8 @@ def columns_of(models: Any, vcov: Any, exponentiate: Any) -> list[Column]:
     flags = for_each("exponentiate", exponentiate)
     if not all(isinstance(flag, bool | np.bool_) for flag in flags):
         raise ArgumentError(f"exponentiate must be True, False or a list of them, not {reprlib.repr(exponentiate)}.")
-    return list(map(Column, map(str, named), named.values(), for_each("vcov", vcov), map(bool, flags)))
+    errors = [_ERRORS.get(each, each) if isinstance(each, str) else each for each in for_each("vcov", vcov)]
+    return list(map(Column, map(str, named), named.values(), errors, map(bool, flags)))
 
 
 # The rows
