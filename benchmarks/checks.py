@@ -14,6 +14,7 @@ from tabulate import tabulate
 
 import rglm
 
+PUBLIC = {name: getattr(rglm, name) for name in rglm.__all__}
 RISKS, COUNTS = "y ~ x1 + x2 + x3 + g", "k ~ x1 + x2 + x3 + g + offset(log(t))"
 MOST_SIMULATED_IN_R = 100_000  # DHARMa keeps every draw
 CURVE = "pROC::roc(d$y, {}, quiet = TRUE)"
@@ -49,7 +50,7 @@ def compare(rows: int) -> list[list[str]]:
     risks, counts = rglm.glm(RISKS, rglm.binomial, d), rglm.glm(COUNTS, rglm.poisson, d)
     simulated, megabytes = added_memory(lambda: rglm.simulateResiduals(counts))
     print(f"\n{rows:,} rows. simulateResiduals adds {megabytes:.0f} MB.\n")
-    names, theirs = vars(rglm) | {"d": d, "p": risks.fitted(), "simulated": simulated, "drawn": drawn}, {}
+    names, theirs = PUBLIC | {"d": d, "p": risks.fitted(), "simulated": simulated, "drawn": drawn}, {}
     if HAS_R:
         asked = {code for code in CALLS.values() if code and (rows <= MOST_SIMULATED_IN_R or "DHARMa" not in code)}
         script = f"risks <- glm({RISKS}, binomial, d); counts <- glm({COUNTS}, poisson, d); p <- fitted(risks)\n"

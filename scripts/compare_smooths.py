@@ -13,6 +13,7 @@ from r_bridge import as_json, ask_r, numbers
 
 import rglm
 
+PUBLIC = {name: getattr(rglm, name) for name in rglm.__all__}
 TERMS = ["s(x)", "s(x) + s(z)", "s(x, k = 6) + z + f", "s(x, bs = 'cr') + s(z, bs = 'cc')", "s(x, bs = 'ps') + f"]
 TERMS += ["s(x, z, k = 15)", "te(x, z, k = 4)", "s(x) + s(z) + ti(x, z, k = 4)", "s(x, by = f, k = 6) + f"]
 TERMS += ["s(x) + s(g, bs = 're')", "s(x, by = u, k = 6) + s(z)", "s(x, k = 5, fx = TRUE) + s(z)", "s(x, m = 3) + u"]
@@ -56,7 +57,7 @@ def random_case(rng: np.random.Generator) -> tuple[pd.DataFrame, dict]:
 
 
 def fitted(frame: pd.DataFrame, formula: str, family: str, method: str, select: bool):
-    return rglm.gam(formula, eval(family, vars(rglm)), frame, "w", method=method, select=select)
+    return rglm.gam(formula, eval(family, PUBLIC), frame, "w", method=method, select=select)
 
 
 def verdict(frame: pd.DataFrame, case: dict, theirs: dict) -> str:

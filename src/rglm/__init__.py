@@ -1,153 +1,202 @@
 """R's glm() for Python: R's formulas, R's digits and R's printed output."""
 
-# First, because they load measurably more slowly from deep inside a chain of imports.
-import pandas as _pandas  # noqa: F401, I001
-import formulaic as _formulaic  # noqa: F401
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING
 
-from rglm.data.files.reading import read_table
-from rglm.errors import (
-    ArgumentError,
-    BoundaryWarning,
-    ConvergenceError,
-    DataError,
-    DataWarning,
-    FormulaError,
-    LimitError,
-    MissingExtraError,
-    RglmError,
-    RglmWarning,
-    SeparationWarning,
-)
-from rglm.families.catalogue import (
-    Gamma,
-    binomial,
-    gaussian,
-    inverse_gaussian,
-    negative_binomial,
-    poisson,
-    quasi,
-    quasibinomial,
-    quasipoisson,
-    tweedie,
-)
-from rglm.families.family import Family
-from rglm.families.links import Link, power
-from rglm.families.vector.family import VectorFamily
-from rglm.helpers.distributions import pchisq, pf, plogis, pnorm, pt, qchisq, qlogis, qnorm, qt
-from rglm.helpers.factors import cut, factor, levels, relevel
-from rglm.helpers.frames import cbind, expand_grid
-from rglm.inference.anova import anova
-from rglm.inference.calibration import calibration
-from rglm.inference.choice.averaging import model_avg, sw
-from rglm.inference.choice.bootstrap import Boot
-from rglm.inference.choice.cross_validation import cv_glm
-from rglm.inference.choice.dredge import dredge, get_models
-from rglm.inference.classification import auc
-from rglm.inference.classification import confusion_matrix, hoslem_test, roc
-from rglm.inference.classification import coords
-from rglm.inference.collinearity import vif
-from rglm.inference.confusion import confusionMatrix
-from rglm.inference.covariance import cov2cor, vcov
-from rglm.inference.delong import ci_auc, roc_test
-from rglm.inference.effects.datagrid import datagrid
-from rglm.inference.effects.delta import deltaMethod, dose_p
-from rglm.inference.effects.displays import allEffects
-from rglm.inference.effects.marginal import (
-    avg_comparisons,
-    avg_predictions,
-    avg_slopes,
-    comparisons,
-    predictions,
-    slopes,
-)
-from rglm.inference.effects.means import contrast, emmeans, emtrends, pairs, regrid
-from rglm.inference.fields import coef, deviance, df_residual, fitted, information, nobs, residuals, sigma, weights
-from rglm.inference.fields import fixef
-from rglm.inference.frames import model_frame, model_matrix
-from rglm.inference.goodness import goodness_of_fit, pseudo_r2
-from rglm.inference.goodness import r2
-from rglm.inference.hypotheses import lincom, wald_test
-from rglm.inference.influence import cooks_distance, covratio, dfbeta, dfbetas, dffits, hatvalues, rstandard, rstudent
-from rglm.inference.influence_table import influence_measures
-from rglm.inference.lift import lift
-from rglm.inference.likelihood import AIC, BIC, extractAIC, logLik
-from rglm.inference.likelihood import AICc
-from rglm.inference.likelihood_ratio import lrtest
-from rglm.inference.overdispersion import dispersiontest
-from rglm.inference.partial_tests import Anova
-from rglm.inference.predict import predict
-from rglm.inference.profile import confint
-from rglm.inference.residual_tests import testDispersion, testUniformity, testZeroInflation
-from rglm.inference.sandwich import vcovCL, vcovHC
-from rglm.inference.selection import add1, step
-from rglm.inference.simulate import simulate
-from rglm.inference.simulated_residuals import simulateResiduals
-from rglm.inference.single_terms import drop1
-from rglm.inference.two_by_two import odds_ratio
-from rglm.inference.updating import update
-from rglm.inference.vuong import vuong
-from rglm.inference.wald import coeftest, confint_default
-from rglm.models.absorbed.covariance import ssc
-from rglm.models.absorbed.fitting import feglm, feols, fepois
-from rglm.models.absorbed.result import Absorbed
-from rglm.models.gam.checks import k_check
-from rglm.models.gam.fitting import gam, nb
-from rglm.models.gam.fitting import tw
-from rglm.models.gam.result import GAM
-from rglm.models.glm.fitting import glm
-from rglm.models.glm.negative_binomial import glm_nb
-from rglm.models.glm.result import GLM
-from rglm.models.glmnet.fitting import cv_glmnet, glmnet
-from rglm.models.glmnet.result import CvGlmnet, Glmnet
-from rglm.models.joint.brant import brant
-from rglm.models.joint.counts import ZeroHeavy
-from rglm.models.joint.multinom import Multinom, multinom
-from rglm.models.joint.polr import Polr, polr
-from rglm.models.joint.vglm import vglm
-from rglm.models.joint.zeros import hurdle, zeroinfl
-from rglm.models.lm.aov import AOV, aov
-from rglm.models.lm.fitting import LM, lm
-from rglm.models.lm.tukey import TukeyHSD
-from rglm.models.mixed.by_group import plot_ranef, ranef
-from rglm.models.mixed.components import VarCorr, icc, isSingular
-from rglm.models.mixed.fitting import glmer, glmer_nb, lmer
-from rglm.models.mixed.result import Mixed
-from rglm.models.mixed.tables import ranova
-from rglm.models.storing import load_model, save_model
-from rglm.models.survey.design import svydesign
-from rglm.models.survey.fitting import svyglm
-from rglm.models.univariable import tbl_uvregression
-from rglm.plots.curves import plot_effect
-from rglm.plots.diagnostics import plot
-from rglm.plots.events import iplot
-from rglm.plots.forest import plot_coefficients
-from rglm.plots.performance import plot_calibration, plot_roc
-from rglm.plots.performance import plot_lift
-from rglm.plots.rootogram import rootogram
-from rglm.plots.simulated import plotQQunif, plotResiduals
-from rglm.report.augment import augment
-from rglm.report.broom import glance, tidy
-from rglm.report.interpret import interpret
-from rglm.report.kable import kable
-from rglm.report.side_by_side import regression_table
-from rglm.report.summary import summary
-from rglm.report.tables.by_model import modelsummary
-from rglm.report.tables.by_term import tbl_merge, tbl_regression
-from rglm.report.tables.table import RegressionTable
-from rglm.solver.control import glm_control
+from rglm import loading
+
+with loading.without_collecting():
+    # First, because they load measurably more slowly from deep inside a chain of imports.
+    import pandas as _pandas  # noqa: F401, I001
+    import formulaic as _formulaic  # noqa: F401
+
+    from rglm.data.files.reading import read_table
+    from rglm.errors import (
+        ArgumentError,
+        BoundaryWarning,
+        ConvergenceError,
+        DataError,
+        DataWarning,
+        FormulaError,
+        LimitError,
+        MissingExtraError,
+        RglmError,
+        RglmWarning,
+        SeparationWarning,
+    )
+    from rglm.families.catalogue import (
+        Gamma,
+        binomial,
+        gaussian,
+        inverse_gaussian,
+        negative_binomial,
+        poisson,
+        quasi,
+        quasibinomial,
+        quasipoisson,
+        tweedie,
+    )
+    from rglm.families.family import Family
+    from rglm.families.links import Link, power
+    from rglm.families.vector.family import VectorFamily
+    from rglm.helpers.distributions import pchisq, pf, plogis, pnorm, pt, qchisq, qlogis, qnorm, qt
+    from rglm.helpers.factors import cut, factor, levels, relevel
+    from rglm.helpers.frames import cbind, expand_grid
+    from rglm.inference.anova import anova
+    from rglm.inference.calibration import calibration
+    from rglm.inference.choice.averaging import model_avg, sw
+    from rglm.inference.choice.bootstrap import Boot
+    from rglm.inference.choice.cross_validation import cv_glm
+    from rglm.inference.choice.dredge import dredge, get_models
+    from rglm.inference.classification import auc
+    from rglm.inference.classification import confusion_matrix, hoslem_test, roc
+    from rglm.inference.classification import coords
+    from rglm.inference.collinearity import vif
+    from rglm.inference.confusion import confusionMatrix
+    from rglm.inference.covariance import cov2cor, vcov
+    from rglm.inference.delong import ci_auc, roc_test
+    from rglm.inference.effects.datagrid import datagrid
+    from rglm.inference.effects.delta import deltaMethod, dose_p
+    from rglm.inference.effects.displays import allEffects
+    from rglm.inference.effects.marginal import (
+        avg_comparisons,
+        avg_predictions,
+        avg_slopes,
+        comparisons,
+        predictions,
+        slopes,
+    )
+    from rglm.inference.effects.means import contrast, emmeans, emtrends, pairs, regrid
+    from rglm.inference.fields import coef, deviance, df_residual, fitted, information, nobs, residuals, sigma, weights
+    from rglm.inference.fields import fixef
+    from rglm.inference.frames import model_frame, model_matrix
+    from rglm.inference.goodness import goodness_of_fit, pseudo_r2
+    from rglm.inference.goodness import r2
+    from rglm.inference.hypotheses import lincom, wald_test
+    from rglm.inference.influence import (
+        cooks_distance,
+        covratio,
+        dfbeta,
+        dfbetas,
+        dffits,
+        hatvalues,
+        rstandard,
+        rstudent,
+    )
+    from rglm.inference.influence_table import influence_measures
+    from rglm.inference.lift import lift
+    from rglm.inference.likelihood import AIC, BIC, extractAIC, logLik
+    from rglm.inference.likelihood import AICc
+    from rglm.inference.likelihood_ratio import lrtest
+    from rglm.inference.overdispersion import dispersiontest
+    from rglm.inference.partial_tests import Anova
+    from rglm.inference.predict import predict
+    from rglm.inference.profile import confint
+    from rglm.inference.residual_tests import testDispersion, testUniformity, testZeroInflation
+    from rglm.inference.sandwich import vcovCL, vcovHC
+    from rglm.inference.selection import add1, step
+    from rglm.inference.simulate import simulate
+    from rglm.inference.simulated_residuals import simulateResiduals
+    from rglm.inference.single_terms import drop1
+    from rglm.inference.two_by_two import odds_ratio
+    from rglm.inference.updating import update
+    from rglm.inference.vuong import vuong
+    from rglm.inference.wald import coeftest, confint_default
+    from rglm.models.glm.fitting import glm
+    from rglm.models.glm.negative_binomial import glm_nb
+    from rglm.models.glm.result import GLM
+    from rglm.models.lm.fitting import LM, lm
+    from rglm.plots.curves import plot_effect
+    from rglm.plots.diagnostics import plot
+    from rglm.plots.events import iplot
+    from rglm.plots.forest import plot_coefficients
+    from rglm.plots.performance import plot_calibration, plot_roc
+    from rglm.plots.performance import plot_lift
+    from rglm.plots.rootogram import rootogram
+    from rglm.plots.simulated import plotQQunif, plotResiduals
+    from rglm.report.augment import augment
+    from rglm.report.broom import glance, tidy
+    from rglm.report.interpret import interpret
+    from rglm.report.kable import kable
+    from rglm.report.side_by_side import regression_table
+    from rglm.report.summary import summary
+    from rglm.report.tables.by_model import modelsummary
+    from rglm.report.tables.by_term import tbl_merge, tbl_regression
+    from rglm.report.tables.table import RegressionTable
+    from rglm.solver.control import glm_control
+
+if TYPE_CHECKING:
+    from rglm.models.absorbed.covariance import ssc
+    from rglm.models.absorbed.fitting import feglm, feols, fepois
+    from rglm.models.absorbed.result import Absorbed
+    from rglm.models.gam.checks import k_check
+    from rglm.models.gam.fitting import gam, nb, tw
+    from rglm.models.gam.result import GAM
+    from rglm.models.glmnet.fitting import cv_glmnet, glmnet
+    from rglm.models.glmnet.result import CvGlmnet, Glmnet
+    from rglm.models.joint.brant import brant
+    from rglm.models.joint.counts import ZeroHeavy
+    from rglm.models.joint.multinom import Multinom, multinom
+    from rglm.models.joint.polr import Polr, polr
+    from rglm.models.joint.vglm import vglm
+    from rglm.models.joint.zeros import hurdle, zeroinfl
+    from rglm.models.lm.aov import AOV, aov
+    from rglm.models.lm.tukey import TukeyHSD
+    from rglm.models.mixed.by_group import plot_ranef, ranef
+    from rglm.models.mixed.components import VarCorr, icc, isSingular
+    from rglm.models.mixed.fitting import glmer, glmer_nb, lmer
+    from rglm.models.mixed.result import Mixed
+    from rglm.models.mixed.tables import ranova
+    from rglm.models.storing import load_model, save_model
+    from rglm.models.survey.design import svydesign
+    from rglm.models.survey.fitting import svyglm
+    from rglm.models.univariable import tbl_uvregression
 
 __version__ = "0.1.0"
 
 coefficients, fitted_values, resid, predict_glm = coef, fitted, residuals, predict
 
+# These load on first use, so that a script that needs only glm does not wait for them. scikit-learn is an extra.
+_LATER = {
+    "models.absorbed.covariance": "ssc",
+    "models.absorbed.fitting": "feglm feols fepois",
+    "models.absorbed.result": "Absorbed",
+    "models.gam.checks": "k_check",
+    "models.gam.fitting": "gam nb tw",
+    "models.gam.result": "GAM",
+    "models.glmnet.fitting": "cv_glmnet glmnet",
+    "models.glmnet.result": "CvGlmnet Glmnet",
+    "models.joint.brant": "brant",
+    "models.joint.counts": "ZeroHeavy",
+    "models.joint.multinom": "Multinom multinom",
+    "models.joint.polr": "Polr polr",
+    "models.joint.vglm": "vglm",
+    "models.joint.zeros": "hurdle zeroinfl",
+    "models.lm.aov": "AOV aov",
+    "models.lm.tukey": "TukeyHSD",
+    "models.mixed.by_group": "plot_ranef ranef",
+    "models.mixed.components": "VarCorr icc isSingular",
+    "models.mixed.fitting": "glmer glmer_nb lmer",
+    "models.mixed.result": "Mixed",
+    "models.mixed.tables": "ranova",
+    "models.storing": "load_model save_model",
+    "models.survey.design": "svydesign",
+    "models.survey.fitting": "svyglm",
+    "models.univariable": "tbl_uvregression",
+    "interop.sklearn": "GLMClassifier GLMRegressor",
+}
+
 
 def __getattr__(name: str) -> object:
-    """The scikit-learn estimators load on first use, since scikit-learn is an extra."""
-    if name not in ("GLMClassifier", "GLMRegressor"):
-        raise AttributeError(f"module 'rglm' has no attribute '{name}'")
-    from rglm.interop import sklearn
+    for module, names in _LATER.items():
+        if name in names.split():
+            with loading.without_collecting():
+                return globals().setdefault(name, getattr(_import_module(f"rglm.{module}"), name))
+    raise AttributeError(f"module 'rglm' has no attribute '{name}'")
 
-    return getattr(sklearn, name)
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
 
 
 __all__ = [

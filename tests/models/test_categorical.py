@@ -27,6 +27,7 @@ from rglm.families.vector.classes import Cumulative, Multinomial
 from rglm.families.vector.zeros import Hurdle, ZeroInflated
 from rglm.solver.joint import solve
 
+PUBLIC = {name: getattr(rglm, name) for name in rglm.__all__}
 # The log-likelihood, the first two coefficients, the last, and the first two standard errors.
 FROM_R = {
     "multinom('o ~ Eth + Age', d)": "-145.9 0.997471 -0.856315 0.931102 0.527196 0.420817",
@@ -65,7 +66,7 @@ def drawn(rows, seed=0):
 
 @pytest.mark.parametrize("call", FROM_R)
 def test_the_figures_are_rs(call, days):
-    fit = eval(call, vars(rglm), {"d": days})
+    fit = eval(call, PUBLIC, {"d": days})
     mine = [fit.logLik(), *np.ravel(fit.coef())[[0, 1, -1]], *np.sqrt(np.diag(fit.vcov()))[:2]]
     assert_allclose(mine, np.array(FROM_R[call].split(), float), rtol=1e-4)
 
@@ -328,7 +329,7 @@ def test_a_family_of_ones_own(days):
 )
 def test_what_cannot_be_done_is_refused(call, error, words, days):
     with pytest.raises(error, match=words):
-        eval(call, vars(rglm) | {"pd": pd, "d": days})
+        eval(call, PUBLIC | {"pd": pd, "d": days})
 
 
 def test_an_unused_class_and_a_doubtful_order_are_reported(days):

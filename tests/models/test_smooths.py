@@ -16,6 +16,7 @@ from rglm.model.observations import observe
 from rglm.solver.smoothing import solve
 from rglm.solver.smoothing.saturated import saturated_likelihood
 
+PUBLIC = {name: getattr(rglm, name) for name in rglm.__all__}
 # The criterion, the total edf, the first smooth's Ref.df and statistic, the first prediction and its error, and AIC.
 FROM_MGCV = {
     ("rate ~ s(beertax) + s(unemp)", "gaussian()", "GCV.Cp"): (
@@ -61,7 +62,7 @@ def wavy(rows=300, seed=0):
 
 @pytest.mark.parametrize(("formula", "family", "method"), FROM_MGCV)
 def test_the_figures_are_mgcvs(formula, family, method, deaths):
-    fit = gam(formula, eval(family, vars(rglm)), deaths, method=method)
+    fit = gam(formula, eval(family, PUBLIC), deaths, method=method)
     first, test = fit.predict(deaths.head(1), se_fit=True), fit.summary().s_table.iloc[0, 1:3]
     mine = [fit.gcv_ubre, fit.edf.sum(), *test, first.fit[0], first.se_fit[0], fit.AIC()]
     assert_allclose(mine, np.array(FROM_MGCV[formula, family, method].split(), float), rtol=2e-3)
