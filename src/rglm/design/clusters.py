@@ -13,9 +13,9 @@ from rglm.arrays import Array
 from rglm.caller import user_names
 from rglm.data.table import Table
 from rglm.design.bindings import Bindings, bind
+from rglm.design.expansion import terms_of
 from rglm.design.interpreter import Scope
 from rglm.design.model_frame import Rows
-from rglm.design.terms import terms_of
 from rglm.errors import ArgumentError, DataError
 from rglm.rlang.formulaic_hooks import is_formulaic
 from rglm.rlang.long_integers import is_long

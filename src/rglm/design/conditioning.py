@@ -12,8 +12,8 @@ import numpy as np
 from rglm.arguments import refuse_idle
 from rglm.blocks.block import Block
 from rglm.design.design import Design
+from rglm.design.expansion import terms_of
 from rglm.design.groups import UNSEEN, Grouping
-from rglm.design.terms import terms_of
 from rglm.errors import ArgumentError, listing
 
 

@@ -15,13 +15,14 @@ from rglm.data.records import Record, checked, labels_from, type_from, type_reco
 from rglm.data.table import Table
 from rglm.design.bindings import Bindings, bind
 from rglm.design.design import Design
+from rglm.design.expansion import terms_of
 from rglm.design.groups import Grouping
 from rglm.design.plan import Plan, plan_for
 from rglm.design.recipe import PER_ROW_ARGUMENTS, Recipe
 from rglm.design.response import RESPONSE_LEVELS
 from rglm.design.scrubbing import without_rows
 from rglm.design.smooths.smooth import Smooth
-from rglm.design.terms import GroupedTerm, Terms, terms_of
+from rglm.design.terms import GroupedTerm, Terms
 from rglm.design.variables import Variable
 from rglm.errors import ArgumentError, choose, listing
 from rglm.rlang.contrasts import KINDS, Contrast, matrix_contrast

@@ -17,7 +17,7 @@ from rglm.families.family import Family
 from rglm.inference.calibration import on_usual_scale, plain_block, regression, scored_rows
 from rglm.inference.lift import by_predicted_rate, in_equal_groups
 from rglm.inference.outcomes import Outcomes, Predicted, valid_means
-from rglm.inference.predict import Errors
+from rglm.inference.predict_errors import Errors
 from rglm.inference.wald import critical_value
 from rglm.model.model import Model
 from rglm.rlang.functions.splines import ns

@@ -18,7 +18,8 @@ from rglm.inference.profile import profile_limits
 from rglm.inference.restrictions import as_coefficients, linear_function, restrictions, spelt
 from rglm.inference.results import AnovaTable, Test, tidy_table
 from rglm.inference.wald import likelihood_ratio_columns, positions_of, tests_by_profile, wald_columns, wald_limits
-from rglm.model.coefficients import Coefficients, Combinations
+from rglm.model.coefficients import Coefficients
+from rglm.model.combinations import Combinations
 from rglm.model.protocols import Refitting
 from rglm.model.result import Result, fit_of, model_of
 from rglm.printing.numbers import format_number

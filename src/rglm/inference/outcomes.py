@@ -22,7 +22,7 @@ from rglm.families.catalogue import binomial, quasipoisson
 from rglm.families.distributions import is_whole
 from rglm.families.family import Family
 from rglm.families.links import LINKS
-from rglm.inference.predict import rows_to_predict
+from rglm.inference.predict_rows import rows_to_predict
 from rglm.inference.vectors import side_by_side
 from rglm.model.fit import Fit
 from rglm.model.model import Model

@@ -1,40 +1,31 @@
-"""Predictions, with their standard errors and intervals."""
+"""`predict`: means, classes and terms."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, Literal, overload
 
 import numpy as np
 import pandas as pd
 
 from rglm.arguments import refuse_idle
-from rglm.arrays import Array
-from rglm.blocks.block import Block
-from rglm.data.table import Table, as_table
-from rglm.design.conditioning import terms_kept, with_only
-from rglm.design.design import Design
+from rglm.design.conditioning import terms_kept
 from rglm.design.expression import Expression
-from rglm.errors import ArgumentError, DataError, DataWarning, check_dispersion, check_number, choose, listing, warn
-from rglm.families.family import Family
+from rglm.errors import ArgumentError, check_dispersion, check_number, choose, warn
 from rglm.inference.covariance import Covariance, coefficients_with
+from rglm.inference.predict_errors import INTERVALS, Errors
 from rglm.inference.predict_measures import predict_measure
 from rglm.inference.predict_polars import takes_expression
-from rglm.inference.restrictions import terms_named
+from rglm.inference.predict_rows import Eta, columns_by_label, rows_to_predict
 from rglm.inference.wald import critical_value
 from rglm.model.coefficients import Coefficients
-from rglm.model.fit import Fit
 from rglm.model.model import Model
-from rglm.model.result import Result, check_has_independent_rows, fit_of, generic, model_of
+from rglm.model.result import Result, generic, model_of
 from rglm.rlang.values import numbers
 from rglm.sources.memory import MemorySource
-from rglm.sources.opening import RowSource, is_dask, open_new, outline, per_row
-
-Eta = Callable[[Block], Array]
-_INTERVALS = ("none", "confidence", "prediction")
+from rglm.sources.opening import RowSource, outline, per_row
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,7 +132,7 @@ def predict(
     kind = choose(
         "type", model.conventions.predictions if type is None else type, ("link", "response", "terms", "class")
     )
-    interval = choose("interval", interval or "none", _INTERVALS)
+    interval = choose("interval", interval or "none", INTERVALS)
     has_errors = se_fit or interval != "none"
     if (kind == "class" and has_errors) or (kind == "terms" and interval == "prediction"):
         raise ArgumentError(f"type='{kind}' has no such standard error or interval. Use type='response' or 'link'.")
@@ -194,112 +185,6 @@ def with_dispersion(coefficients: Coefficients, dispersion: float | None) -> Coe
     return coefficients if dispersion is None else replace(coefficients, dispersion=dispersion, df=math.inf)
 
 
-def rows_to_predict(
-    model: Model,
-    newdata: Any,
-    with_response: bool = False,
-    offset: Any = None,
-    new_levels: str = "error",
-    weights: Any = None,
-    re_form: Any = None,
-    allow_new_levels: bool = False,
-    exclude: Any = None,
-    wanted: Callable[[Array], Array] = np.positive,
-) -> tuple[RowSource, Eta]:
-    """The rows, and how to get their linear predictor. It warns where what is `wanted` of the predictors is NaN."""
-    coefficients, new_levels = model.coefficients, choose("new_levels", new_levels, ("error", "nan"))
-    design, kept = model.design, terms_kept(model.design, re_form)
-    has_random = design.terms.random or not all(each.basis for each in design.smooths)
-    refuse_idle("on a model without random effects", allow_new_levels=allow_new_levels and not has_random)
-    excluded = {} if exclude is None else _columns_by_label(design, exclude)
-
-    def conditioned(source: RowSource) -> RowSource:
-        if excluded:
-            return source.map(partial(Block.zeroed, is_kept=~np.any([*excluded.values()], axis=0)), keep=False)
-        return source if re_form is None else source.map(partial(with_only, design.groupings, kept), keep=False)
-
-    if newdata is None:
-        refuse_idle(
-            "without newdata", offset=offset is not None, weights=weights is not None, new_levels=new_levels != "error"
-        )
-        return conditioned(fit_of(model, "This", Fit, "newdata=").source), partial(coefficients.eta, is_new=False)
-    family = model.family if with_response else None
-    encoding = design.with_groups(kept).open_to_new_levels(allow_new_levels, excluded)
-    if encoding.terms.random:
-        _check_has_groups(encoding, outline(newdata) if is_dask(newdata) else as_table(newdata, recycles=True))
-    source = conditioned(open_new(encoding, newdata, family, offset, new_levels == "nan", weights))
-    is_aliased = coefficients.rank < len(coefficients.names)
-    if (is_aliased or design.terms.absorbs) and (
-        lost := source.reduce(lambda block: np.isnan(np.atleast_2d(wanted(coefficients.etas(block)))).any(axis=0).sum())
-    ):
-        aliased = listing(coefficients.names[coefficients.aliased])
-        reasons = [f"depend on {aliased}, which is aliased in the rows that were fitted"] * is_aliased
-        reasons += ["join groups that the fit did not connect, or are separated"] * design.terms.absorbs
-        warn(
-            f"The fit cannot estimate {lost} of the new rows, which are given NaN. They {', or '.join(reasons)}.",
-            DataWarning,
-        )
-    return source, coefficients.eta
-
-
-def _check_has_groups(design: Design, table: Table) -> None:
-    if absent := sorted(design.recipe.bindings.of(design.terms.grouping).columns.difference(table.names)):
-        raise DataError(f"The new data have no column {listing(absent)}. Add it, or give re_form='~0' for no groups.")
-
-
-@dataclass(frozen=True)
-class Errors:
-    """Gives a block's predictions, their limits if there is a quantile, and their standard errors."""
-
-    family: Family
-    coefficients: Coefficients
-    is_response: bool
-    quantile: float = 0
-    variance: float = 0  # of a new response of weight 1, for a prediction interval
-
-    @staticmethod
-    def of(model: Model, coefficients: Coefficients, is_response: bool, interval: str | None, level: float) -> Errors:
-        kind, family = choose("interval", interval or "none", _INTERVALS), model.family
-        if kind == "prediction":
-            check_has_independent_rows("A prediction interval", model)
-        if kind == "prediction" and not (family.is_normal and family.is_least_squares):
-            raise ArgumentError(
-                f"A prediction interval needs normal errors about a linear mean, and this fit is {model.distribution}. "
-                "Use interval='confidence' for the mean, or simulate()."
-            )
-        quantile = 0 if kind == "none" else critical_value(level, coefficients.df)
-        return Errors(
-            family, coefficients, is_response, quantile, coefficients.dispersion if kind == "prediction" else 0
-        )
-
-    def __call__(self, block: Block, eta: Array) -> Array:
-        family, errors, limits = self.family, self.coefficients.errors_of(block, eta), []
-        if self.quantile:
-            spread = errors
-            if self.variance:
-                spread = np.sqrt(
-                    errors**2 + self.variance / block.prior_weights + self.coefficients.variance_of_new_groups(block)
-                )
-            limits = [eta - self.quantile * spread, eta + self.quantile * spread]
-        if not self.is_response:
-            return np.array([eta, *limits, errors])
-        errors = np.where(np.isinf(errors), errors, errors * np.abs(family.link.mu_eta(eta)))
-        return np.array(
-            [self.coefficients.mean(family, eta), *(limits and limits_of_mean(family, eta, limits)), errors]
-        )
-
-
-def limits_of_mean(family: Family, eta: Array, limits: Sequence[Array]) -> list[Array]:
-    """Limits stop at the edge of the valid range, and swap places if the link falls."""
-    ends = np.array(limits)
-    for edge, inward in family.edges:
-        ends[(inward * (ends - edge) < 0) & (inward * (eta - edge) > 0)] = edge
-    mu, means = family.link.linkinv(eta), family.link.linkinv(ends)
-    means = np.where(family.link.mu_eta(eta) < 0, means[::-1], means)
-    # An end beyond a pole of the link, as when 1/mu changes sign, is unbounded.
-    return [np.where(means[0] > mu, -np.inf, means[0]), np.where(means[1] < mu, np.inf, means[1])]
-
-
 def _weights_of_new(model: Model, source: RowSource, newdata: Any, weights: Any) -> Any:
     """The weights for a prediction interval, where they are not the blocks' own."""
     if weights is None:
@@ -349,24 +234,12 @@ def classes_of(model: Model, probability: pd.Series, threshold: float) -> pd.Ser
     return classes.astype(type(outcomes[0]))
 
 
-def _columns_by_label(design: Design, wanted: Any) -> dict[str, Array]:
-    """Each copy of a smooth is a term of its own, and goes by mgcv's label."""
-    terms, places = design.terms, np.arange(len(design.assign))
-    if not design.smooths:
-        return {terms.labels[term]: design.assign == term for term in terms_named(terms, wanted)}
-    found = {terms.labels[term]: design.assign == term for term in design.parametric_terms}
-    found |= {label: np.isin(places, places[own]) for label, (_, own) in design.smooth_columns.items()}
-    return (
-        found if wanted is None else {label: found[choose("term", label, found)] for label in np.ravel(wanted).tolist()}
-    )
-
-
 def _terms(
     model: Model, coefficients: Coefficients, source: RowSource, wanted: Any, has_errors: bool
 ) -> tuple[Any, Any]:
     """Each term's share of the linear predictor, about its mean in the fit if there is an intercept."""
     terms, assign = model.design.terms, model.design.assign
-    chosen = _columns_by_label(model.design, wanted)
+    chosen = columns_by_label(model.design, wanted)
     origin = model.column_means if terms.intercept and not terms.smooths else 1.0 * (assign < 0)  # as in mgcv
     shares, labels = [coefficients.share_of(own, origin) for own in chosen.values()], list(chosen)
 

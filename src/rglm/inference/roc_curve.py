@@ -12,8 +12,8 @@ import pandas as pd
 from rglm.arrays import Array
 from rglm.data.columns import label_for
 from rglm.data.table import as_table
+from rglm.design.expansion import terms_of
 from rglm.design.expression import Expression
-from rglm.design.terms import terms_of
 from rglm.errors import ArgumentError, DataError, LimitError, choose, listing, warn
 from rglm.inference.outcomes import Predicted, starts_of_ties
 from rglm.inference.vectors import Vectors, classes_of, side_by_side

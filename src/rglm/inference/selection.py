@@ -11,7 +11,8 @@ import pandas as pd
 
 from rglm.arguments import public
 from rglm.caller import user_names
-from rglm.design.terms import Terms, updated
+from rglm.design.expansion import updated
+from rglm.design.terms import Terms
 from rglm.errors import ArgumentError, check_number, choose, listing, quietly
 from rglm.inference.comparable import by_likelihood, check_has_likelihood
 from rglm.inference.results import AnovaTable

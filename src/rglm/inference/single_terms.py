@@ -13,7 +13,8 @@ from scipy import special
 
 from rglm.arguments import public, refuse_idle
 from rglm.arrays import Array
-from rglm.design.terms import Terms, updated
+from rglm.design.expansion import updated
+from rglm.design.terms import Terms
 from rglm.errors import ArgumentError, check_number, choose, suggestion, warn
 from rglm.inference.results import AnovaTable, chi_squared_p
 from rglm.inference.score import nested_score

@@ -10,8 +10,9 @@ from typing import Any, TypeVar, cast
 from rglm.data.omission import Omission
 from rglm.data.table import Table
 from rglm.design.bindings import CONSTANTS, changed_names
+from rglm.design.expansion import updated
 from rglm.design.recipe import PER_ROW_ARGUMENTS
-from rglm.design.terms import Terms, updated
+from rglm.design.terms import Terms
 from rglm.errors import ArgumentError, listing
 from rglm.model.fit import Fit
 from rglm.model.model import Model

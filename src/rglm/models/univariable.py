@@ -10,7 +10,8 @@ from typing import Any
 import pandas as pd
 
 from rglm.arguments import public
-from rglm.design.terms import Terms, terms_of
+from rglm.design.expansion import terms_of
+from rglm.design.terms import Terms
 from rglm.errors import ArgumentError, RglmError, listing
 from rglm.families.catalogue import FamilyLike
 from rglm.inference.covariance import Covariance

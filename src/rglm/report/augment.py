@@ -17,7 +17,8 @@ from rglm.design.model_frame import Rows
 from rglm.errors import ArgumentError, DataError, choose
 from rglm.inference.frames import variables_of
 from rglm.inference.influence import Influence
-from rglm.inference.predict import Errors, predict
+from rglm.inference.predict import predict
+from rglm.inference.predict_errors import Errors
 from rglm.inference.predict_measures import predict_measure
 from rglm.model.fit import Fit
 from rglm.model.model import Model

@@ -19,7 +19,8 @@ from rglm.model.result import Result, model_of
 from rglm.printing.markup import escape_latex
 from rglm.report.broom import coefficient_table, quick_method
 from rglm.report.kable import Markup, markup
-from rglm.report.tables.by_model import Column, columns_of, modelsummary
+from rglm.report.tables.by_model import modelsummary
+from rglm.report.tables.columns import Column, columns_of
 from rglm.report.tables.notes import Sample, attributed, note_on_rows, troubles
 
 _COLUMNS = {

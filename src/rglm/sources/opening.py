@@ -13,10 +13,12 @@ from rglm.arrays import Array
 from rglm.blocks.block import Block
 from rglm.data.columns import is_scalar
 from rglm.data.table import Table, as_table
-from rglm.design.design import Design, learn_design
+from rglm.design.design import Design
+from rglm.design.expansion import terms_of
+from rglm.design.learning import learn_design
 from rglm.design.new_weights import weighing
 from rglm.design.recipe import PER_ROW_ARGUMENTS, Recipe, make_recipe, with_values
-from rglm.design.terms import Terms, terms_of
+from rglm.design.terms import Terms
 from rglm.errors import ArgumentError, DataWarning, warn
 from rglm.families.family import Family
 from rglm.rlang.parser import parse_expression

@@ -19,7 +19,8 @@ from dask.dataframe.dask_expr._expr import are_co_aligned
 from rglm.arrays import Array
 from rglm.blocks.block import Block
 from rglm.data.table import Table, as_table
-from rglm.design.design import Design, learn_design
+from rglm.design.design import Design
+from rglm.design.learning import learn_design
 from rglm.design.recipe import PER_ROW_ARGUMENTS, Recipe
 from rglm.errors import DataError, DataWarning, RglmError, listing, warn
 from rglm.families.family import Family

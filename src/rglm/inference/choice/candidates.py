@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from rglm.arrays import Array
-from rglm.design.terms import Terms, updated
+from rglm.design.expansion import updated
+from rglm.design.terms import Terms
 from rglm.errors import ArgumentError, LimitError, as_numbers, suggestion
 from rglm.inference.choice.conditions import alphabetical, condition_in, meeting, with_has_settled
 from rglm.inference.single_terms import Scope, scope_formula

@@ -18,7 +18,8 @@ from rglm.errors import ArgumentError, as_numbers, check_number, listing, sugges
 from rglm.inference.covariance import Covariance, coefficients_with
 from rglm.inference.effects.settings import names_given
 from rglm.inference.wald import positions_of, wald_columns, wald_limits
-from rglm.model.coefficients import Coefficients, Combinations
+from rglm.model.coefficients import Coefficients
+from rglm.model.combinations import Combinations
 from rglm.model.model import Model
 from rglm.model.result import Result, model_of
 from rglm.printing.layout import Cells, align

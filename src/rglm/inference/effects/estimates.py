@@ -21,7 +21,8 @@ from rglm.inference.effects.contrasts import Contrasts, contrasts_among
 from rglm.inference.effects.means_table import MeansTable
 from rglm.inference.effects.settings import crossed, names_given
 from rglm.inference.effects.transforms import Transform
-from rglm.model.coefficients import Coefficients, Combinations
+from rglm.model.coefficients import Coefficients
+from rglm.model.combinations import Combinations
 from rglm.printing.layout import Cells
 from rglm.printing.numbers import format_number
 from rglm.printing.tables import Printed

@@ -21,7 +21,7 @@ from rglm.printing.layout import LEGEND, Cells, align, stars_of
 from rglm.printing.numbers import format_number, format_numbers, rounded
 from rglm.report.broom import overview
 from rglm.report.summary import Parts, Summary, brief, note_lines, summarise
-from rglm.report.tables.by_model import own_statistics
+from rglm.report.tables.columns import own_statistics
 
 
 def measures(model: AbsorbedModel) -> dict[str, float]:

@@ -30,7 +30,7 @@ from rglm.printing.numbers import format_number, format_numbers, rounded
 from rglm.printing.tables import Printed
 from rglm.report.broom import overview, tidy_rows
 from rglm.report.summary import DIGITS, Parts, Summary, brief, missing_rows_line, note_lines, summarise
-from rglm.report.tables.by_model import own_statistics
+from rglm.report.tables.columns import own_statistics
 
 _SMOOTHS = "Approximate significance of smooth terms:"
 

@@ -29,7 +29,7 @@ from rglm.printing.layout import Cells, align, named_vector
 from rglm.printing.numbers import format_number, format_numbers, rounded
 from rglm.report.broom import overview, with_other_parameters
 from rglm.report.summary import DIGITS, Parts, Summary, brief, estimates_of, missing_rows_line, note_lines, summarise
-from rglm.report.tables.by_model import own_statistics
+from rglm.report.tables.columns import own_statistics
 
 
 def _heading(model: MixedModel, tests: str = "") -> list[str]:

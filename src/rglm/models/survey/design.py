@@ -13,8 +13,8 @@ from rglm.arguments import public, refuse_idle
 from rglm.arrays import Array
 from rglm.data.columns import to_pandas
 from rglm.data.table import Table, as_table
+from rglm.design.expansion import terms_of
 from rglm.design.expression import Expression
-from rglm.design.terms import terms_of
 from rglm.errors import ArgumentError, DataError, DataWarning, choose, listing, warn
 from rglm.model.result import serves
 from rglm.models.survey.stages import LONELY, Stage, by_group, codes_of, degrees_of_freedom, units_with

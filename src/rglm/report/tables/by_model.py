@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 import itertools
-import math
 import os
 import re
 import reprlib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import singledispatch
 from itertools import starmap
 from typing import Any
 
@@ -19,33 +16,21 @@ import pandas as pd
 from rglm.arguments import public, refuse_idle
 from rglm.design.variables import names_in_term
 from rglm.errors import ArgumentError, check_fraction, choose, listing, suggestion, warn
-from rglm.inference.covariance import Covariance, coefficients_with
-from rglm.inference.hypotheses import wald_statistic
+from rglm.inference.covariance import Covariance
 from rglm.model.model import Model
-from rglm.model.protocols import Residuals
-from rglm.model.result import Result, is_fit, model_of
-from rglm.report.broom import overview, quick_method
+from rglm.model.result import Result
 from rglm.report.naming import TIMES
-from rglm.report.scales import scale_of
 from rglm.report.tables.cells import Cells
-from rglm.report.tables.estimates import estimates_of, interval_method, interval_name
-from rglm.report.tables.notes import Errors, Sample, attributed, note_on_levels, note_on_rows, troubles
+from rglm.report.tables.columns import FROM_GLANCE, columns_of, own_statistics
+from rglm.report.tables.notes import Errors, Sample, attributed, note_on_rows
 from rglm.report.tables.numbers import fixed
 from rglm.report.tables.sheet import Row, Sheet
 from rglm.report.tables.table import RegressionTable, check_text
 
-_FROM_GLANCE = {"R2": "r.squared", "R2 Adj.": "adj.r.squared", "AIC": "AIC", "BIC": "BIC", "Log.Lik.": "logLik"}
 _DECIMALS = {"Num.Obs.": 0, "R2": 3, "R2 Adj.": 3, "AIC": 1, "BIC": 1, "Log.Lik.": 3, "F": 3, "RMSE": 2}
-_LABELS = {key: label for label, key in _FROM_GLANCE.items()} | {"nobs": "Num.Obs.", "rmse": "RMSE", "aic": "AIC"}
+_LABELS = {key: label for label, key in FROM_GLANCE.items()} | {"nobs": "Num.Obs.", "rmse": "RMSE", "aic": "AIC"}
 _LABELS |= {"bic": "BIC", "r2.within": "R2 Within", "r2.within.adjusted": "R2 Within Adj.", "vcov.type": "Std.Errors"}
-_ERRORS = {"robust": "HC3", "stata": "HC1"}
 _OUTPUTS = ("default", "markdown", "html", "latex", "dataframe", "data.frame")
-
-
-@singledispatch
-def own_statistics(model: Model) -> dict[str, tuple[float, int]]:
-    """Rows that only one kind of model has, each with its number of decimals."""
-    return {}
 
 
 def _merged(statistics: Sequence[Mapping[str, tuple[float, int]]]) -> dict[str, int]:
@@ -200,95 +185,6 @@ def _numbers(
         records += [{"model": heading, "part": "estimates", **row} for row in table.to_dict("records")]
         records += [{"model": heading, "part": "gof", "term": n, "label": n, "estimate": v} for n, v in own.items()]
     return pd.DataFrame(records)
-
-
-# The models
-
-
-@dataclass(frozen=True, eq=False)
-class Column:
-    heading: str
-    fit: Result
-    vcov: Covariance
-    exponentiate: bool
-
-    @property
-    def model(self) -> Model:
-        return model_of(self.fit)
-
-    def shown(self, labels: Mapping[str, str]) -> dict[int, str]:
-        """The label of each of its coefficients that is in the table, by place."""
-        shown = {place: labels[name] for place, name in enumerate(self.model.coefficients.names) if name in labels}
-        if (twice := pd.Index(shown.values())).has_duplicates:
-            raise ArgumentError(
-                f"Two coefficients of model {self.heading} would both be called {listing(twice[twice.duplicated()])}. "
-                "Give them different labels, or rename a column of the data."
-            )
-        return shown
-
-    def estimates(self, shown: Mapping[int, str], level: float | None, method: str | None = None) -> pd.DataFrame:
-        """With no level there are no limits."""
-        method = method or (quick_method if level is None else interval_method)(self.fit, self.vcov)
-        table = estimates_of(self.fit, list(shown), level, self.exponentiate, method, self.vcov)
-        if self.exponentiate:  # beside a ratio, the error must be the ratio's
-            table["std.error"] *= table.estimate
-        table.insert(1, "label", list(shown.values()))
-        return table
-
-    def statistics(self, wanted: Sequence[str]) -> dict[str, float]:
-        """Those that this model has."""
-        model, glance = self.model, overview(self.model)
-        values = {"Num.Obs.": model.nobs} | {name: glance.get(key, math.nan) for name, key in _FROM_GLANCE.items()}
-        is_plain = not (model.design.groupings or model.design.smooths or model.equations)
-        if "F" in wanted and is_plain and not model.conventions.tests_by_profile:
-            values["F"] = self._wald_f()
-        if "RMSE" in wanted and isinstance(model, Residuals):
-            squares = model.sum(lambda rows: np.sum(rows.response_residual[rows.block.prior_weights > 0] ** 2))
-            values["RMSE"] = math.sqrt(squares / model.nobs)
-        return {name: value for name, value in values.items() if name in wanted and not math.isnan(value)}
-
-    def _wald_f(self) -> float:
-        coefficients = coefficients_with(self.fit, self.vcov)
-        slopes = np.eye(len(coefficients.names))[(self.model.design.assign >= 0) & ~coefficients.aliased]
-        try:
-            return wald_statistic(coefficients.combine(slopes, lenient=True)) / len(slopes) if len(slopes) else math.nan
-        except ArgumentError:  # separation, or too few clusters
-            return math.nan
-
-    def notes(self, shown: Mapping[int, str], cells: Cells, level: float) -> list[str]:
-        scale, notes = scale_of(self.model, level), []
-        if self.exponentiate:
-            ratios = scale.effect.replace("ratio", "ratios") if scale.is_ratio else "exponentiated coefficients"
-            errors = ", with standard errors by the delta method" * cells.uses("std.error")
-            notes.append(f"{ratios.capitalize()}{errors}.")
-            notes += note_on_levels(self.model, shown)
-        if cells.has_intervals:
-            notes.append(f"{100 * level:g}% {interval_name(self.fit, interval_method(self.fit, self.vcov))} intervals.")
-        return notes + troubles(self.model, shown)
-
-
-def columns_of(models: Any, vcov: Any, exponentiate: Any) -> list[Column]:
-    if is_fit(models):
-        models = [models] * (len(vcov) if isinstance(vcov, list | tuple) else 1)
-    if not (isinstance(models, list | tuple | Mapping) and models):
-        raise ArgumentError(
-            f"models must be a fit, or a list or dict of at least one, but it is {reprlib.repr(models)}."
-        )
-    named = models if isinstance(models, Mapping) else {f"({number})": fit for number, fit in enumerate(models, 1)}
-
-    def for_each(argument: str, given: Any) -> Sequence[Any]:
-        if isinstance(given, list | tuple) and len(given) != len(named):
-            raise ArgumentError(f"{argument} is a list, so it needs one entry for each of the {len(named)} models.")
-        return given if isinstance(given, list | tuple) else [given] * len(named)
-
-    flags = for_each("exponentiate", exponentiate)
-    if not all(isinstance(flag, bool | np.bool_) for flag in flags):
-        raise ArgumentError(f"exponentiate must be True, False or a list of them, not {reprlib.repr(exponentiate)}.")
-    errors = [_ERRORS.get(each, each) if isinstance(each, str) else each for each in for_each("vcov", vcov)]
-    return list(map(Column, map(str, named), named.values(), errors, map(bool, flags)))
-
-
-# The rows
 
 
 def _labels(
