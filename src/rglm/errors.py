@@ -144,6 +144,10 @@ def as_numbers(argument: str, value: Any) -> Any:
         raise ArgumentError(f"{argument} must hold only numbers, but it is {shown}.") from error
 
 
+def cannot_write(path: object, error: OSError) -> DataError:
+    return DataError(f"Cannot write '{path}': {error.strerror}. Check the folder and its permissions.")
+
+
 def import_extra(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)

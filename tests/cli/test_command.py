@@ -137,7 +137,9 @@ def test_typed_columns_pass_through(run, tmp_path):
 
 def test_r_columns_pass_through_or_are_named(run, root, tmp_path):
     (tmp_path / "d.csv").write_text("y,x\n0,1\n1,2\n0,3\n1,4\n")
-    _, out, err = run("--predict", root / "tests" / "data" / "files" / "columns.rds", formula="y ~ x", file=tmp_path / "d.csv")
+    _, out, err = run(
+        "--predict", root / "tests" / "data" / "files" / "columns.rds", formula="y ~ x", file=tmp_path / "d.csv"
+    )
     first = next(csv.DictReader(io.StringIO(out)))
     assert [first["long"], first["day"], first["berlin"]] == [str(2**53 + 1), "2020-01-01", "2024-03-01 00:00:00+01:00"]
     assert "money" not in first

@@ -2,27 +2,11 @@
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TypeVar
-
 from rglm.blocks.block import Block
-from rglm.blocks.source import Source
-
-T = TypeVar("T")
+from rglm.blocks.source import OneBlock, Source
 
 
-@dataclass(frozen=True, eq=False)
-class SortedRows:
-    block: Block
-
+class SortedRows(OneBlock):
     @staticmethod
     def of(source: Source) -> SortedRows:
         return SortedRows(source.reduce(lambda block: block, Block.joined).sorted())
-
-    def reduce(self, function: Callable[[Block], T], merge: Callable[[T, T], T] = operator.add) -> T:
-        return function(self.block)
-
-    def map(self, function: Callable[[Block], Block], keep: bool = True) -> SortedRows:
-        return SortedRows(function(self.block))

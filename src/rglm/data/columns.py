@@ -29,8 +29,8 @@ from rglm.errors import DataError
 from rglm.printing.numbers import number_label
 from rglm.rlang.decimals import as_decimals
 from rglm.rlang.long_integers import as_objects, is_long, large_among, packed
-from rglm.rlang.times import counted, read_durations, read_times
-from rglm.rlang.values import Factor, Logical, Matrix, Time, Vector, numbers, positions_of, taken, vector
+from rglm.rlang.times import read_durations, read_times
+from rglm.rlang.values import Factor, Logical, Matrix, Time, Vector, numbers, positions_of, taken
 from rglm.rlang.zones import as_spans, as_stamps, stamp_label
 
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
@@ -234,9 +234,3 @@ def to_pandas(value: Vector | Matrix) -> pd.Series | pd.DataFrame:
     if is_long(value):
         return pd.Series(value, dtype=value.dtype, copy=True)
     return pd.Series(value.astype(np.int64) if value.dtype.kind == "i" else numbers(value), copy=True)
-
-
-def to_python(value: Vector) -> pd.Series:
-    """Values for an axis, which new data may give back: durations as numbers, and times as their clocks show them."""
-    series = to_pandas(vector(counted(value)))
-    return series.dt.tz_localize(None) if series.dtype.kind == "M" else series

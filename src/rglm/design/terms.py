@@ -19,6 +19,7 @@ from rglm.rlang.syntax import (
     Node,
     Prefix,
     exact_text,
+    names_in,
 )
 
 
@@ -121,6 +122,10 @@ class Terms:
         return replace(
             self, terms=terms, smooths=tuple(SmoothCall.of(place, self.variables[place]) for place in places)
         )
+
+    def names_used(self, places: Iterable[int]) -> list[str]:
+        """The names in some of the variables, each once and in order."""
+        return list(dict.fromkeys(name for place in places for name in names_in(self.variables[place])))
 
     def inputs(self, nodes: Iterable[Node]) -> list[Node]:
         """What must be evaluated for some variables. A smooth is built afterwards, from its covariates."""

@@ -91,6 +91,12 @@ class Family:
     def title(self) -> str:
         return f"{self.family}({self.options})" if self.options else self.family
 
+    @property
+    def call(self) -> str:
+        """As R writes it in a model's call."""
+        options = ", ".join(filter(None, [self.options, f'link = "{self.link.name}"']))
+        return f"{self.family}({options})"
+
     @lru_cache(maxsize=64)  # noqa: B019  (the copy keeps the ranges that it has worked out)
     def with_link(self, link: Link) -> Family:
         """The same family with another link."""

@@ -81,6 +81,12 @@ def _have_same_values(first: MemorySource, other: MemorySource) -> bool | None:
     return np.allclose(mine, theirs, rtol=1e-12, atol=0)
 
 
+def check_same_or_limit(models: Sequence[Model]) -> None:
+    """A distribution may be tested against its own limit, as the negative binomial is against Poisson's."""
+    limits = {model.limiting_distribution for model in models}
+    check_same_distribution([model for model in models if model.distribution not in limits])
+
+
 def check_same_distribution(models: Sequence[Model]) -> None:
     for model in models[1:]:
         if model.distribution != models[0].distribution:

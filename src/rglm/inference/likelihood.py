@@ -186,4 +186,4 @@ def extractAIC(fit: Result, scale: float = 0, k: float = 2) -> pd.Series:
     check_number("scale", scale, least=0)
     value = model.selection_criterion(k, scale)
     refuse_idle("on this model's criterion", scale=bool(scale) and not abs(value - model.selection_criterion(k)) > 0)
-    return pd.Series({"edf": model.parameters if model.design.terms.random else model.rank, "AIC": value})
+    return pd.Series({"edf": model.selection_df, "AIC": value})

@@ -11,7 +11,12 @@ from rglm.arguments import public
 from rglm.caller import user_names
 from rglm.errors import quietly
 from rglm.inference.anova import of_models
-from rglm.inference.comparable import check_has_likelihood, check_same_data, check_same_distribution, on_one_footing
+from rglm.inference.comparable import (
+    check_has_likelihood,
+    check_same_data,
+    check_same_or_limit,
+    on_one_footing,
+)
 from rglm.inference.restrictions import terms_named
 from rglm.inference.results import AnovaTable, chi_squared_p
 from rglm.inference.updating import on_same_rows
@@ -50,8 +55,7 @@ def lrtest(fit: Result, *more: Result | str) -> LikelihoodRatioTable:
     check_has_likelihood("lrtest", "anova(..., test='F')", *models)
     check_same_data(models)
     models = on_one_footing(models)
-    limits = {model.limiting_distribution for model in models}
-    check_same_distribution([model for model in models if model.distribution not in limits])
+    check_same_or_limit(models)
     parameters, values = np.array([(model.parameters, model.log_likelihood) for model in models]).T
     df, statistics = np.append(math.nan, np.diff(parameters)), np.append(math.nan, 2 * np.abs(np.diff(values)))
     # On the boundary of the larger model, the statistic has one df less half of the time (Self and Liang 1987).

@@ -96,9 +96,13 @@ def _table(coefficients: Coefficients) -> pd.DataFrame:
 
 def _with_scores(result: Result) -> Scores:
     fit = fit_of(result, "A robust covariance", Scores)
-    if fit.df_residual < 1:
-        raise ArgumentError("The fit has no residual degrees of freedom, so its scores say nothing of the variance.")
+    check_has_residual_df(fit.df_residual)
     return fit
+
+
+def check_has_residual_df(df: int) -> None:
+    if df < 1:
+        raise ArgumentError("The fit has no residual degrees of freedom, so its scores say nothing of the variance.")
 
 
 def _offered(fit: Scores, kind: str) -> str:
@@ -152,8 +156,6 @@ def clustered(result: Result, cluster: Any, type: str | None = None, cadjust: bo
 
     meat = 0.0
     for way, totals in sums_by_cluster(fit, Clusters.of(cluster, outline(fit.source.data), fit.source.is_lazy), sums):
-        if len(totals) < 2:
-            raise ArgumentError("There is only one cluster, and clustered errors need several.")
         adjustment = len(totals) / (len(totals) - 1)
         with numerics():
             scores = _corrected_for_leverage(totals, power) / np.sqrt(adjustment) if power else totals
@@ -186,6 +188,8 @@ def sums_by_cluster(
         return [_totals(list(part.alongside(clusters.crossed(keys, way), of_block))) for way in ways]
 
     by_way = fit.source.fold(of_part, lambda a, b: list(map(_totals, zip(a, b, strict=True))), clusters.columns)
+    if any(len(totals) < 2 for _, totals in by_way):
+        raise ArgumentError("There is only one cluster, and clustered errors need several.")
     return [(way, totals) for way, (_, totals) in zip(ways, by_way, strict=True)]
 
 

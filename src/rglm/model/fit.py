@@ -57,9 +57,12 @@ class Fit(Model):
 
     @statistic
     def coefficients(self) -> Coefficients:
+        return self.plain_coefficients(self.nobs - self.solution.rank)
+
+    def plain_coefficients(self, df: int) -> Coefficients:
+        """With the covariance that the model itself implies. An unknown dispersion is estimated on `df`."""
         if self.family.dispersion is not None:
             return Coefficients(self.design.names, self.solution, self.family.dispersion)
-        df = self.nobs - self.solution.rank
         return Coefficients(self.design.names, self.solution, self.estimated_dispersion(df) if df else math.nan, df)
 
     def estimated_dispersion(self, df: int) -> float:

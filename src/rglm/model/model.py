@@ -180,6 +180,11 @@ class Model:
         """Minus twice the log-likelihood, and k for each parameter."""
         return -2 * self.log_likelihood + k * self.parameters
 
+    @property
+    def selection_df(self) -> float:
+        """The `edf` of R's `extractAIC`."""
+        return self.rank
+
     def selection_criterion(self, k: float, scale: float = 0) -> float:
         """R's `extractAIC`, in which a dispersion keeps the usual penalty of 2."""
         return self.criterion(2) + (k - 2) * self.rank if self.family.log_density else math.nan

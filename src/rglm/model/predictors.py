@@ -16,6 +16,7 @@ from rglm.design.model_frame import Rows
 from rglm.design.recipe import PER_ROW_ARGUMENTS
 from rglm.rlang import limits
 from rglm.rlang.collation import collation_key
+from rglm.rlang.levels import count_levels
 from rglm.rlang.syntax import Call, Name, names_in
 from rglm.rlang.values import Factor, Logical, Matrix, Vector, columns_in, labelled, number_in, numbers, taken
 from rglm.sources.memory import MemorySource
@@ -92,9 +93,7 @@ def _sums(value: Vector | Matrix, is_factor: bool) -> _Sums:
     is_whole = all((some == np.rint(some)).all() for some in (cells[:, :100], cells))
     if isinstance(value, Matrix) or not (is_factor or _has_two_values(value)):
         return _Sums(None, *moments, is_whole)
-    factor = labelled(value, limits.GROUPS)
-    counts = np.bincount(factor.codes[factor.codes >= 0], minlength=len(factor.levels))
-    return _Sums(+Counter(dict(zip(factor.levels, counts.tolist(), strict=True))), *moments, is_whole)
+    return _Sums(count_levels(labelled(value, limits.GROUPS)), *moments, is_whole)
 
 
 def _has_two_values(value: Vector) -> bool:

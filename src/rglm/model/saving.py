@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from rglm.arrays import Array
-from rglm.errors import DataError, LimitError
+from rglm.errors import DataError, LimitError, cannot_write
 
 FORMAT, VERSION = "rglm model", 1
 _DOCUMENT = "model.json"
@@ -43,7 +43,7 @@ def write_record(record: dict[str, Any], path: Path) -> None:
                 draft.chmod(path.stat().st_mode)
             draft.replace(path)
     except OSError as error:
-        raise DataError(f"Cannot write '{path}': {error.strerror}. Check the folder and its permissions.") from error
+        raise cannot_write(path, error) from error
 
 
 def read_record(path: Path) -> dict[str, Any]:

@@ -141,7 +141,7 @@ def chosen_terms(terms: Terms, include: Any, exclude: Any) -> list[int]:
 
 
 def _unknown(terms: Terms, key: str, argument: str, kind: str) -> ArgumentError:
-    known = [*terms.labels, *(name for place in terms.used for name in names_in(terms.variables[place]))]
+    known = [*terms.labels, *terms.names_used(terms.used)]
     advice = suggestion(key, [name for name in known if name != key])
     return ArgumentError(f"{argument} names '{key}', which is not a {kind} of {terms.text}. {advice}".strip())
 

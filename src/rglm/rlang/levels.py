@@ -50,14 +50,14 @@ def learn_declared_levels(learn: Learner, factor: Factor) -> tuple[str, ...]:
 
 
 def learn_counts(state: State, name: str, factor: Factor, rows: Array | None) -> Counter[str]:
+    return state.learn(("variable", name, "counts"), lambda: count_levels(factor, rows), operator.add)
+
+
+def count_levels(factor: Factor, rows: Array | None = None) -> Counter[str]:
     """How many of the rows have each level."""
-
-    def count() -> Counter[str]:
-        codes = factor.codes if rows is None else factor.codes[rows]
-        counts = np.bincount(codes[codes >= 0], minlength=len(factor.levels))
-        return +Counter(dict(zip(factor.levels, counts.tolist(), strict=True)))
-
-    return state.learn(("variable", name, "counts"), count, operator.add)
+    codes = factor.codes if rows is None else factor.codes[rows]
+    counts = np.bincount(codes[codes >= 0], minlength=len(factor.levels))
+    return +Counter(dict(zip(factor.levels, counts.tolist(), strict=True)))
 
 
 def held_to(

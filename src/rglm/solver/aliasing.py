@@ -103,6 +103,11 @@ def is_plainly_sound(layout: Layout, gram: Array, root: Array | None) -> bool:
     return bool((root.diagonal() > 100 * R_TOLERANCE * _uncentred_lengths(layout, gram)).all())
 
 
+def check_no_overflow(gram: Array) -> None:
+    if not np.isfinite(gram).all():
+        raise DataError("Products of the columns overflow. Rescale those with very large values.")
+
+
 def find_basis(source: Source, whole: Array | None = None) -> Basis:
     """Go from left to right, as R does, and drop each column that the earlier ones reproduce.
 
@@ -110,8 +115,7 @@ def find_basis(source: Source, whole: Array | None = None) -> Basis:
     """
     products = source.reduce(lambda block: block.products(block.prior_weights, block.y))
     layout, gram = products.layout, products.gram()
-    if not np.isfinite(gram).all():
-        raise DataError("Products of the columns overflow. Rescale those with very large values.")
+    check_no_overflow(gram)
     lengths = _Lengths(np.sqrt(gram.diagonal()), _uncentred_lengths(layout, gram) if whole is None else whole)
     kept, directions, residuals, root = _by_cholesky(source, gram, lengths) or _by_qr(source, lengths)
     dropped = np.setdiff1d(np.arange(layout.width), kept)

@@ -31,7 +31,6 @@ from rglm.model.result import Result, fit_of, model_of
 from rglm.printing.layout import Cells
 from rglm.printing.numbers import significant
 from rglm.printing.tables import PlainTable, Printed
-from rglm.rlang.syntax import names_in
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -139,8 +138,7 @@ def allEffects(
     given = {name: spaced(model, name, int(v)) if isinstance(v, Integral) else v for name, v in (xlevels or {}).items()}
     chosen, terms, found = given_columns(model, given, "xlevels"), model.design.terms, {}
     for term in droppable(terms):
-        used = (name for place in terms.terms[term] for name in names_in(terms.variables[place]))
-        names = [name for name in dict.fromkeys(used) if name in model.predictors]
+        names = [name for name in terms.names_used(terms.terms[term]) if name in model.predictors]
         check_used(model, names)
         found[frozenset(names)] = {name: chosen[name] if name in chosen else _usual(model, name) for name in names}
     values = {":".join(own): own for names, own in found.items() if not any(names < other for other in found)}

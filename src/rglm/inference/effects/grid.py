@@ -176,7 +176,7 @@ def _default_values(model: Model, name: str) -> Column:
 def linked_columns(model: Model, names: Sequence[str]) -> list[list[str]]:
     """Sets of columns such that no term or offset has members of two."""
     terms, sets = model.design.terms, [{name} for name in names]
-    links = [{name for place in term for name in names_in(terms.variables[place])} for term in terms.terms]
+    links = [set(terms.names_used(term)) for term in terms.terms]
     for link in [*links, *(set(names_in(node)) for node in model.design.recipe.offsets)]:
         joined = set().union(*(each for each in sets if each & link))
         sets = [each for each in sets if not each & link] + [joined] * bool(joined)

@@ -183,7 +183,7 @@ def _grid(
         grid.labels if names else pd.concat([pd.DataFrame({"1": "overall"}, grid.labels.index), grid.labels], axis=1)
     )
     terms = model.design.terms
-    columns = [{name for place in term for name in names_in(terms.variables[place])} for term in terms.terms]
+    columns = [set(terms.names_used(term)) for term in terms.terms]
     is_misleading = any(each & set(names) and each & set(grid.averaged) for each in columns)
     return method, EmmGrid(
         labels,

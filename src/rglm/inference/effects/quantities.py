@@ -17,7 +17,6 @@ from rglm.blocks.block import Block
 from rglm.families.links import Link
 from rglm.inference.effects.scenarios import Blend, Scenarios
 from rglm.inference.effects.settings import Column
-from rglm.rlang.syntax import names_in
 from rglm.rlang.values import numbers
 
 _STEP = 1e-5  # in the linear predictor, for the one derivative that a link does not give
@@ -76,7 +75,7 @@ class Slope:
     def of(self, rows: Scenarios) -> Callable[[slice], Values]:
         model, blend_of = rows.model, rows.slope(self.name)
         coefficients, terms = model.coefficients, model.design.terms
-        holds = [any(self.name in names_in(terms.variables[place]) for place in term) for term in terms.terms]
+        holds = [self.name in terms.names_used(term) for term in terms.terms]
         is_unbounded = coefficients.diverging[np.append(holds, False)[model.design.assign]].any()
 
         def of_span(span: slice) -> Values:

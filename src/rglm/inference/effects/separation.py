@@ -13,7 +13,6 @@ from rglm.inference.effects.grid import Grid, reference_grid
 from rglm.inference.effects.settings import Column
 from rglm.model.cautions import advice_on_firth
 from rglm.model.model import Model
-from rglm.rlang.syntax import names_in
 
 _REMEDY = "Merge levels, or leave some out with at= in emmeans."
 
@@ -24,7 +23,7 @@ def separation_note(model: Model, grid: Grid, names: Sequence[str], at: Mapping[
     if not (coefficients.is_separated and _diverges(model, grid).any()):
         return ""
     involved = (terms.terms[term] for term in model.design.assign[coefficients.diverging] if term >= 0)
-    columns = {name for term in involved for place in term for name in names_in(terms.variables[place])}
+    columns = {name for term in involved for name in terms.names_used(term)}
     levels: list[str] = []
     for name in (name for name in (*names, *grid.averaged) if name in columns):
         own = reference_grid(model, [name], at)

@@ -45,8 +45,7 @@ def check_used(model: Model, names: Iterable[str]) -> None:
 def in_terms(model: Model) -> list[str]:
     """The columns in some term, and not only in an offset."""
     terms = model.design.terms
-    used = (name for place in terms.used for name in names_in(terms.variables[place]))
-    return [name for name in dict.fromkeys(used) if name in model.predictors]
+    return [name for name in terms.names_used(terms.used) if name in model.predictors]
 
 
 def transformed_columns(model: Model) -> dict[str, Node]:

@@ -22,7 +22,7 @@ from rglm.design.clusters import Clusters
 from rglm.errors import ArgumentError, LimitError, check_number, choose, suggestion, warn
 from rglm.inference.covariance import Covariance, by_name, coefficients_with
 from rglm.inference.effects.averaging import delta_errors
-from rglm.inference.sandwich import ROBUST_TYPES, meat_of, sums_by_cluster
+from rglm.inference.sandwich import ROBUST_TYPES, check_has_residual_df, meat_of, sums_by_cluster
 from rglm.model.coefficients import Coefficients
 from rglm.model.result import Result, fit_of
 from rglm.models.absorbed.fit import AbsorbedFit
@@ -133,10 +133,8 @@ class Spread:
     def __call__(self, columns: Columns, mixture: Array) -> tuple[Array, float]:
         """Of the columns times a `mixture`, with the degrees of freedom of its t tests."""
         fit, options, values_of = self.fit, self.fit.options["ssc"], self.fit.row_values
-        if self.kind != "iid" and fit.nobs <= self._parameters([]):
-            raise ArgumentError(
-                "The fit has no residual degrees of freedom, so its scores say nothing of the variance."
-            )
+        if self.kind != "iid":
+            check_has_residual_df(fit.nobs - self._parameters([]))
 
         def mixed(block: Block) -> Block:
             return block.with_columns(columns(block).project(mixture))
@@ -153,9 +151,7 @@ class Spread:
             return columns(block).sums_by(labels, count, values_of(block).score) @ mixture
 
         by_way = sums_by_cluster(fit, self.clusters, sums)
-        if (fewest := min(len(totals) for _, totals in by_way)) < 2:
-            raise ArgumentError("There is only one cluster, and clustered errors need several.")
-        total = 0.0
+        fewest, total = min(len(totals) for _, totals in by_way), 0.0
         for way, totals in by_way:
             count = fewest if options["G_df"] == "min" else len(totals)
             total = total - (-1) ** len(way) * totals.T @ totals * (count / (count - 1) if options["G_adj"] else 1)

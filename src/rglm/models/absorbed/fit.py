@@ -36,11 +36,7 @@ class AbsorbedFit(ExponentialFamilyRows, Scores, AbsorbedModel):
 
     @remembered
     def plain(self) -> Coefficients:
-        """With the covariance that the model itself implies."""
-        if self.family.dispersion is not None:
-            return Coefficients(self.design.names, self.solution, self.family.dispersion)
-        df = self.df_residual
-        return Coefficients(self.design.names, self.solution, self.estimated_dispersion(df) if df else math.nan, df)
+        return self.plain_coefficients(self.df_residual)
 
     @statistic
     def rank_of_columns(self) -> int:

@@ -104,8 +104,7 @@ class AbsorbedGlmModel(AbsorbedModel):
 
     @property
     def shown_options(self) -> dict[str, str]:
-        options = ", ".join(filter(None, [self.family.options, f'link = "{self.family.link.name}"']))
-        return {"family": f"{self.family.family}({options})"} | super().shown_options
+        return {"family": self.family.call} | super().shown_options
 
     def again(self, formula: str, **arguments: Any) -> Any:
         return super().again(formula, **{"family": self.family, **arguments})

@@ -16,7 +16,6 @@ from rglm.families.catalogue import negative_binomial
 from rglm.families.links import Link
 from rglm.model.model import Conventions, Model
 from rglm.model.result import Result, model_of
-from rglm.models.glm.model import GlmModel
 
 
 @dataclass(frozen=True)
@@ -73,10 +72,8 @@ class AdditiveModel(Model):
 
     @property
     def shown_options(self) -> dict[str, str]:
-        family = GlmModel.shown_options.fget(self)  # type: ignore[attr-defined]
-        return (
-            family | {"method": f'"{self.options["method"]}"'} | ({"select": "TRUE"} if self.options["select"] else {})
-        )
+        select = {"select": "TRUE"} if self.options["select"] else {}
+        return {"family": self.family.call, "method": f'"{self.options["method"]}"'} | select
 
     @property
     def cautions(self) -> Sequence[tuple[str, type[RglmWarning]]]:

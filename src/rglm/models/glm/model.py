@@ -37,8 +37,7 @@ class GlmModel(Model):
 
     @property
     def shown_options(self) -> dict[str, str]:
-        options = ", ".join(filter(None, [self.family.options, f'link = "{self.family.link.name}"']))
-        return {"family": f"{self.family.family}({options})"}
+        return {"family": self.family.call}
 
     def again(self, formula: str, **arguments: object) -> object:
         return super().again(formula, **{"family": self.family, **arguments})

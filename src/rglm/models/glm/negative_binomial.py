@@ -20,6 +20,7 @@ from rglm.model.cautions import announced
 from rglm.model.coefficients import Coefficients
 from rglm.model.observations import Observations, observe
 from rglm.model.protocols import Refitting
+from rglm.models.estimated_shape import EstimatedShape
 from rglm.models.glm.fitting import glm, starting_beta
 from rglm.models.glm.model import GlmModel, GlmSummary
 from rglm.models.glm.result import GLM
@@ -32,18 +33,10 @@ from rglm.solver.overdispersion import solve_negative_binomial
 from rglm.threads import numerics
 
 
-class NegativeBinomialModel(GlmModel):
+class NegativeBinomialModel(EstimatedShape, GlmModel):
     name = method = "glm.nb"
     theta: float
     theta_error: float
-
-    @property
-    def distribution(self) -> str:
-        return f"negative binomial ({self.family.link.name})"
-
-    @property
-    def limiting_distribution(self) -> str:
-        return f"poisson ({self.family.link.name})"
 
     @property
     def shown_options(self) -> dict[str, str]:

@@ -19,7 +19,7 @@ from rglm.families.family import Family
 from rglm.inference.predict import check_classifies, classes_of
 from rglm.inference.predict_polars import takes_expression
 from rglm.inference.updating import updated_model
-from rglm.model.result import fit_of
+from rglm.model.result import Result, fit_of
 from rglm.models.glmnet.matrices import as_matrix
 from rglm.models.glmnet.model import VALIDATING, PathFit, PathModel
 from rglm.models.glmnet.problem import as_penalties
@@ -56,8 +56,7 @@ class Penalised(Printed):
     def __init__(self, model: PathModel) -> None:
         vars(self)["_model"] = model
 
-    def __setattr__(self, name: str, value: object) -> None:
-        raise AttributeError("A fit cannot be changed. Use update() for a new one.")
+    __setattr__ = Result.__setattr__
 
     if not TYPE_CHECKING:  # or a type checker would accept any name
 

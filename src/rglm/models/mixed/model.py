@@ -11,6 +11,7 @@ from rglm.errors import ArgumentError, BoundaryWarning, RglmWarning, listing
 from rglm.model.model import Conventions, Model
 from rglm.model.protocols import Refitting
 from rglm.model.result import Result, fit_of, model_of
+from rglm.models.estimated_shape import EstimatedShape
 from rglm.solver.mixed.effects import RandomEffects
 
 
@@ -46,6 +47,10 @@ class MixedModel(Model):
     @property
     def df_residual(self) -> int:
         return self.nobs - int(self.parameters)
+
+    @property
+    def selection_df(self) -> float:
+        return self.parameters
 
     def selection_criterion(self, k: float, scale: float = 0) -> float:
         return self.by_likelihood().criterion(k)
@@ -94,17 +99,9 @@ class GeneralisedMixedModel(MixedModel):
         return super().again(formula, **{"family": self.family, **arguments})
 
 
-class NegativeBinomialMixedModel(GeneralisedMixedModel):
+class NegativeBinomialMixedModel(EstimatedShape, GeneralisedMixedModel):
     name = "glmer.nb"
     theta: float
-
-    @property
-    def distribution(self) -> str:
-        return f"negative binomial ({self.family.link.name})"
-
-    @property
-    def limiting_distribution(self) -> str:
-        return f"poisson ({self.family.link.name})"
 
     @property
     def shown_options(self) -> dict[str, str]:

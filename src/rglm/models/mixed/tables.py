@@ -19,7 +19,7 @@ from rglm.inference.anova import analysis, falls
 from rglm.inference.comparable import (
     check_has_likelihood,
     check_same_data,
-    check_same_distribution,
+    check_same_or_limit,
     labels_of,
     on_one_footing,
 )
@@ -71,8 +71,7 @@ def _compared(results: Sequence[Result], refits: bool) -> AnovaTable:
     models, labels = list(map(model_of, results)), labels_of(results)
     check_has_likelihood("anova", "families that have one", *models)
     check_same_data(models, all(model.family.is_normal for model in models))
-    limits = {model.limiting_distribution for model in models}
-    check_same_distribution([model for model in models if model.distribution not in limits])
+    check_same_or_limit(models)
     is_refitted = refits and any(model.is_restricted for model in models)
     models = [model.by_likelihood() for model in models] if refits else on_one_footing(models)
     labels = [

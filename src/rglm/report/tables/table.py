@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from rglm.arguments import public
-from rglm.errors import ArgumentError, DataError, MissingExtraError
+from rglm.errors import ArgumentError, MissingExtraError, cannot_write
 from rglm.report.kable import Markup, markup
 from rglm.report.tables.sheet import Sheet, as_docx, as_html, as_latex, as_markdown, as_text
 
@@ -69,9 +69,7 @@ class RegressionTable:
                 head = '<!DOCTYPE html>\n<meta charset="utf-8">\n' * (ending == ".html")
                 file.write_text(f"{head}{_TEXT_FILES[ending](self._sheet)}\n", encoding="utf-8")
         except OSError as error:
-            raise DataError(
-                f"Cannot write '{path}': {error.strerror}. Check the folder and its permissions."
-            ) from error
+            raise cannot_write(path, error) from error
 
 
 def check_text(argument: str, value: Any) -> None:

@@ -12,12 +12,11 @@ from scipy import sparse
 from rglm.arrays import EPS, Array
 from rglm.blocks.block import Block
 from rglm.blocks.source import Source
-from rglm.errors import DataError
 from rglm.solver.absorbed.cells import Cells
 from rglm.solver.absorbed.elimination import Elimination
 from rglm.solver.absorbed.structure import Structure
 from rglm.solver.algebra import Weights, accurate_root, cholesky, gram_of, inverse_of, is_accurate
-from rglm.solver.aliasing import R_TOLERANCE, NullSpace, find_basis
+from rglm.solver.aliasing import R_TOLERANCE, NullSpace, check_no_overflow, find_basis
 
 TIGHT = 1e-7  # the accuracy of a solve that is refined once, and so has its square
 _SETTLED = 1e-6  # the share of a column's own squares that the last round may still remove
@@ -124,8 +123,7 @@ def partial_out(
 
     for _ in range(_MOST_ROUNDS):
         found = source.reduce(partial(sums, regression, elimination is not None))
-        if not np.isfinite(found.gram).all():
-            raise DataError("Products of the columns overflow. Rescale those with very large values.")
+        check_no_overflow(found.gram)
         if elimination is None:
             elimination, lengths = found.elimination(structure), np.sqrt(found.gram.diagonal())
         change = elimination.solve(found.margins, TIGHT)

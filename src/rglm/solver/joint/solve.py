@@ -11,7 +11,7 @@ from scipy import linalg
 from rglm.arrays import Array
 from rglm.blocks.block import Block
 from rglm.blocks.joint import JointLayout
-from rglm.blocks.sorted_rows import SortedRows
+from rglm.blocks.source import OneBlock
 from rglm.errors import ConvergenceError, NoValidMeansError
 from rglm.solver.algebra import cholesky, inverse_of
 from rglm.solver.irls import Run
@@ -75,7 +75,7 @@ def _highest(likelihood: JointLikelihood) -> Climb:
     else:
         rows = likelihood.source.reduce(lambda block: block.take(np.arange(0, len(block), stride)), Block.joined)
         share = len(rows) / likelihood.rows
-        sample = replace(likelihood, source=SortedRows(rows), weight=likelihood.weight * share)
+        sample = replace(likelihood, source=OneBlock(rows), weight=likelihood.weight * share)
         rough = Newton(sample, ridge=_RIDGE)
         maxima = sorted((rough.climb(start, _ROUGH / share) for start in sample.starts()), key=_height)
         heights = share * np.array([_height(each) for each in maxima])
