@@ -8,11 +8,13 @@ from pathlib import Path
 import rglm
 
 warnings.simplefilter("error")
+warnings.simplefilter("ignore", rglm.SeparationWarning)
 DATA = Path(__file__).parents[1] / "data"
 births, quine, sleep = (rglm.read_table(DATA / f"{name}.csv") for name in ("birthwt", "quine", "sleepstudy"))
 FITS = [
     (rglm.glm("low ~ lwt + factor(race)", rglm.binomial, births), births),
     (rglm.glm("low ~ lwt + smoke", rglm.binomial, births, method="firth"), births),
+    (rglm.glm("I(lwt > 120) ~ lwt", rglm.binomial, births), births),
     (rglm.glm_nb("Days ~ Eth + Age", quine), quine),
     (rglm.lm("bwt ~ poly(lwt, 2) + smoke", births), births),
     (rglm.aov("bwt ~ factor(race)", births), births),
@@ -37,4 +39,4 @@ with tempfile.TemporaryDirectory() as folder:
         assert str(fit) and len(rglm.tidy(fit)) and predictions.notna().all(), fit.call
         rglm.save_model(fit, file := Path(folder) / "model.rglm")
         assert rglm.predict(rglm.load_model(file), data).equals(predictions), fit.call
-print(f"{len(FITS)} kinds of model work on Python {platform.python_version()}.")
+print(f"{len(FITS)} fits work on Python {platform.python_version()}.")

@@ -37,8 +37,9 @@ def is_positive_throughout(functions: Array, constraints: Array) -> Array:
     """
     functions = unit_rows(functions)
     verdict = _is_sum_of(functions, constraints)
-    is_simplicial = len(constraints) <= constraints.shape[1]
-    undecided = np.flatnonzero(~verdict & ~is_simplicial)
+    if len(constraints) <= constraints.shape[1]:  # the cone is simplicial, so that test is necessary too
+        return verdict
+    undecided = np.flatnonzero(~verdict)
     tightest = constraints[: 50 + 20 * constraints.shape[1]]
     while len(undecided):
         first, others = undecided[0], undecided[1:]
