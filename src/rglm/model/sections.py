@@ -13,7 +13,3 @@ class Section(NamedTuple):
     design: Design
     places: Array  # of each column's coefficient, or -1 for an intercept that thresholds have replaced
     equation: Equation | None = None  # if the model has several
-
-    @property
-    def title(self) -> str:
-        return self.equation.title if self.equation else ""
