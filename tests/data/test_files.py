@@ -194,6 +194,7 @@ def test_a_bad_row_is_named_wherever_it_is(above, sep, row, tmp_path):
         (",", "1,5", 5),
         (",", "NA,NA,NA", np.nan),
         (",", ",,\n1,5,2", 5),
+        (",", '""," ",\n1,5,2', 5),
         (",", '1,"two\n\nlines",2', "two\n\nlines"),
         ("\t", '1\t"5\\" pipe"\t2', '5" pipe'),
     ],
@@ -217,6 +218,13 @@ def test_every_digit_is_kept(way, tmp_path):
     table["gaps"] = table.id.astype("Int64").mask(table.index == 1)
     (tmp_path / "d.csv").write_text(WAYS[way](table))
     pd.testing.assert_frame_equal(read_table(tmp_path / "d.csv"), table, check_exact=True)
+
+
+def test_text_leaves_the_other_columns_as_they_were(tmp_path):
+    (tmp_path / "data.csv").write_text("x, code ,n,g\n1.5,007,1, a\n2,NA,2,b\n,010 ,3,a\n,,,")
+    plain, table = read_table(tmp_path / "data.csv"), read_table(tmp_path / "data.csv", text=["code"])
+    assert table.code.fillna("none").tolist() == ["007", "none", "010"]
+    pd.testing.assert_frame_equal(table.drop(columns="code"), plain.drop(columns="code"))
 
 
 def test_codes_too_long_for_an_integer_stay_apart(tmp_path):

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import csv
 import datetime
+import io
 import re
 import shutil
 import tempfile
@@ -46,9 +48,9 @@ def predictions_text(fit: Any, options: Namespace, named: dict[str, Any]) -> str
     table = _without_unread(cells).assign(**{name: values.array for name, values in added.items()})
     if not table.index.equals(pd.RangeIndex(len(table))):
         table = table.reset_index(names=".rownames" if table.index.names == [None] else None)
-    written = {place: _column_text(column) for place, (_, column) in enumerate(table.items())}
-    header = [_inert(str(name)) for name in table.columns]
-    return str(pd.DataFrame(written).to_csv(header=header, index=False, lineterminator="\n"))
+    columns, written = [[_inert(str(name)), *_column_text(column)] for name, column in table.items()], io.StringIO()
+    csv.writer(written, lineterminator="\n").writerows(zip(*columns, strict=True))
+    return written.getvalue()
 
 
 def _values_and_cells(design: Design, options: Namespace) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -73,9 +75,9 @@ def _values_and_cells(design: Design, options: Namespace) -> tuple[pd.DataFrame,
 
 def _may_mark_thousands(design: Design, cells: pd.DataFrame, options: Namespace) -> bool:
     """1.200 is 1200 if it would have been in the file that was fitted, and no other cell says otherwise."""
-    numeric = cells[[name for name in design.columns_of("numeric") if name in cells]]
-    dotted = [cell.strip() for cell in numeric.to_numpy().ravel() if isinstance(cell, str) and "." in cell]
-    if not (options.file and dotted and all(map(_THOUSANDS.fullmatch, dotted))):
+    numeric = (cell for name in design.columns_of("numeric") if name in cells for cell in cells[name].to_numpy())
+    matches = (_THOUSANDS.fullmatch(cell.strip()) for cell in numeric if isinstance(cell, str) and "." in cell)
+    if not (options.file and next(matches, None) and all(matches)):
         return False
     path, given = Path(options.file), reading_arguments(options)
     as_fitted, with_points = (read_file(path, given, offered) for offered in ({}, {"decimal": "."}))
@@ -86,7 +88,7 @@ def _label_columns(design: Design, cells: pd.DataFrame) -> list[str]:
     """The columns to keep as text, so that the level 01 does not become 1."""
     names = [name for name in design.columns_of("text") if name in cells]
     for name in set(design.columns_of("a factor")) & set(cells):
-        typed = {str(cell).strip() for cell in cells[name].dropna()}
+        typed = {str(cell).strip() for cell in cells[name].dropna().tolist()}
         if typed <= {*design.type_of(name).levels, *MISSING}:
             names.append(name)
     return names
@@ -100,6 +102,8 @@ def _without_unread(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _column_text(column: pd.Series) -> list[str]:
+    if pd.api.types.infer_dtype(column, skipna=False) == "string" and not column.hasnans:
+        return list(map(_inert, column.tolist()))
     if column.dtype.kind == "M":
         column = column.astype(str).mask(column.isna())  # pandas leaves out the time if all are midnight
     # NumPy's own scalars, since a float32 0.1 would gain digits as a Python float.

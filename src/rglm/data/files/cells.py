@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable
+from itertools import islice
 
 import pandas as pd
 
@@ -28,11 +29,16 @@ def are_mostly_numbers(cells: Iterable[object]) -> bool:
 def typed(table: pd.DataFrame, text: Collection[str], decimal: str | None, sep: str) -> pd.DataFrame:
     if unknown := [name for name in text if name not in table]:
         raise DataError(f"text names '{unknown[0]}', which is no column. {suggestion(unknown[0], table.columns)}")
-    columns = {name: column.astype(object).map(_trimmed) for name, column in table.items() if column.dtype.kind == "O"}
+    columns = {name: _all_trimmed(column) for name, column in table.items() if column.dtype.kind == "O"}
     decimal = decimal or _decimal_mark([cells.dropna() for name, cells in columns.items() if name not in text], sep)
     for name, cells in columns.items():
-        table[name] = table[name].map(str).map(_trimmed) if name in text else _values(cells, decimal)
+        table[name] = _all_trimmed(table[name].map(str)) if name in text else _values(cells, decimal)
     return table
+
+
+def _all_trimmed(column: pd.Series) -> pd.Series:
+    is_trim = all(_trimmed(cell) is cell for cell in column.unique().tolist())
+    return column.infer_objects() if is_trim else column.astype(object).map(_trimmed)
 
 
 def _trimmed(cell: object) -> object:
@@ -49,9 +55,11 @@ def with_row_names(table: pd.DataFrame, has_row_names: bool) -> pd.DataFrame:
 
 def _decimal_mark(columns: list[pd.Series], sep: str) -> str:
     """A mark is the decimal one if numbers cannot be read with it between thousands, and those are no mere strays."""
-    usual, cells = "," if sep == ";" else ".", []
+    usual = "," if sep == ";" else "."
+    cells: list[str] = []
     for column in filter(lambda column: are_mostly_numbers(column.iloc[:SAMPLE]), columns):
-        cells += [cell for cell in column.tolist() if isinstance(cell, str) and ("," in cell or "." in cell)][:SAMPLE]
+        marked = (cell for cell in column.tolist() if isinstance(cell, str) and ("," in cell or "." in cell))
+        cells += islice(marked, SAMPLE)
     readings = [[mark for mark in _OTHER if _NUMBER[mark].fullmatch(cell)] for cell in cells]
     usual_votes, other_votes = readings.count([usual]), readings.count([_OTHER[usual]])
     is_rare = other_votes < min(max(map(len, columns), default=0), SAMPLE) / 5

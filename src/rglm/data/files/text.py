@@ -6,6 +6,7 @@ import gzip
 import io
 import lzma
 import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -32,12 +33,16 @@ def read_text(
     dialect = checked(max(readings, key=lambda each: each.merit('"' in "".join(top)), default=None), skip is None)
     sep, lacks_name = dialect.sep, dialect.has_row_names and len(dialect.names) < dialect.width
     width = len(dialect.names) + lacks_name
-    content = "".join([f'""{sep}' * lacks_name, *_checked_lines(lines, dialect.line, sep, width, quoting)]).encode()
+    if not _is_regular(kept := lines[dialect.line :], sep, width, quoting):
+        kept = list(_checked_lines(lines, dialect.line, sep, width, quoting))
+    content = "".join([f'""{sep}' * lacks_name, *kept]).encode()
     layout = {"sep": r"\s+" if sep == " " else sep, "usecols": range(width), "index_col": False, "low_memory": False}
     layout |= {"keep_default_na": False, "skipinitialspace": not verbatim or f'{sep} "'.encode() in content, **quoting}
     numbers = {"na_values": MISSING, "decimal": decimal or ("," if sep == ";" else "."), **_EXACT}
-    table = None if verbatim or text else pd.read_csv(io.BytesIO(content), **layout, **numbers)
-    if table is None or any(_is_misread(column) for _, column in table.items()):
+    names = pd.read_csv(io.BytesIO(content), nrows=0, **layout).columns if text else ()
+    as_text = {name: object for name in names if name.strip() in text}
+    table = None if verbatim else pd.read_csv(io.BytesIO(content), dtype=as_text or None, **layout, **numbers)
+    if table is None or any(_is_misread(column) for name, column in table.items() if name not in as_text):
         table = pd.read_csv(io.BytesIO(content), dtype=object, **layout)
     table = table.rename(columns=str.strip)
     return with_row_names(table if verbatim else typed(table, text or (), decimal, sep), dialect.has_row_names)
@@ -63,6 +68,16 @@ def _rows(lines: list[str], sep: str, quoting: dict[str, Any]) -> Iterator[tuple
         if "".join(cells).strip():
             yield first, cells
         first = reader.line_num
+
+
+def _is_regular(lines: list[str], sep: str, width: int, quoting: dict[str, Any]) -> bool:
+    """Whether each line is one whole row that is not blank, so that none needs a closer look."""
+    text, marks = "".join(lines), "".join(filter(None, quoting.values()))
+    if sep == " " or re.search(rf"\n(?:[^\S\n]|[{re.escape(sep + marks)}])*+(?:\n|(?<!\n)\Z)", text):
+        return False
+    if not any(mark in text for mark in marks):
+        return all(line.count(sep) == width - 1 for line in lines)
+    return Counter(map(len, csv.reader(lines, delimiter=sep, skipinitialspace=True, **quoting))) == {width: len(lines)}
 
 
 def _checked_lines(lines: list[str], header: int, sep: str, width: int, quoting: dict[str, Any]) -> Iterator[str]:
