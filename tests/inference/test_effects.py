@@ -169,6 +169,7 @@ def test_type_three_tests_say_what_they_test(frame):
         (lambda fit: fit.emtrends("smoke", "race"), "has no slope"),
         (lambda fit: fit.update(". ~ log(lwt)").avg_comparisons(variables={"lwt": -100.5}), "not defined where lwt is"),
         (lambda fit: fit.avg_slopes(by="region"), "no column"),
+        (lambda fit: fit.avg_slopes(vcov=False), "vcov cannot be False"),
         (lambda fit: fit.slopes(wts="age"), "no effect"),
         (lambda fit: fit.Anova(1), "use anova"),
         (lambda fit: fit.Anova(test_statistic="LR", vcov="HC3"), "no effect"),

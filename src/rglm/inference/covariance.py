@@ -86,6 +86,11 @@ def coefficients_with(fit: Result, given: Covariance, cluster: Any = None) -> Co
             "together with cluster", vcov=given is not None and not (isinstance(given, str) and given == "cluster")
         )
         return by_name(model_of(fit), fit, None, cluster)
+    if isinstance(given, bool | np.bool_):
+        raise ArgumentError(
+            f"vcov cannot be {given}, since standard errors are always worked out. Leave it out, or give another "
+            "covariance, such as 'HC3' or '~ cluster'."
+        )
     given = given(fit) if callable(given) else given
     source = given._source if isinstance(given, CovarianceTable) else None
     if source and source.is_estimate_of(coefficients) and covariance_table(source).equals(given):
