@@ -16,6 +16,7 @@ from rglm.arrays import Array
 _NEGLIGIBLE = 1e-17  # the chance beyond the limits of each integral
 _WIDEST = 20  # standard deviations; a wider range has a chance under 1e-38
 _PANELS, _NODES = 24, 12
+_CUTS, _ROUNDS = 12, 7  # of a bracket, which is then so narrow that the tail is straight across it
 
 
 def range_tail(q: Array, means: float, df: float) -> Array:
@@ -27,12 +28,12 @@ def range_tail(q: Array, means: float, df: float) -> Array:
 
 
 def range_quantile(level: float, means: float, df: float) -> float:
-    low, high = 0.0, 1e6
-    for _ in range(12):  # each round narrows the bracket 32 times
-        grid = np.linspace(low, high, 33)
-        above = int(np.clip(np.searchsorted(-range_tail(grid, means, df), level - 1), 1, 32))
-        low, high = grid[above - 1], grid[above]
-    return (low + high) / 2
+    grid = np.append(0, np.geomspace(1e-2, 1e6, _CUTS))
+    for _ in range(_ROUNDS):
+        tails = range_tail(grid, means, df)
+        above = int(np.clip(np.searchsorted(-tails, level - 1), 1, _CUTS))
+        cuts, grid = grid, np.linspace(grid[above - 1], grid[above], _CUTS + 1)
+    return float(np.interp(level - 1, -tails, cuts))
 
 
 def _quadrature(low: float, high: float) -> tuple[Array, Array]:
@@ -60,6 +61,7 @@ def _interpolated(grid: Array, values: Array, at: Array) -> Array:
     return np.asarray(sum(terms))
 
 
+@functools.lru_cache(maxsize=32)
 def _scales(df: float) -> tuple[Array, Array]:
     """Ratios of the estimated to the true standard deviation, with their probabilities."""
     if df > 1e9:
