@@ -447,3 +447,14 @@ def test_an_average_refuses_coefficients_that_only_share_a_name(days):
 def test_an_average_says_how_to_get_classes(days):
     with pytest.raises(ArgumentError, match="idxmax"):
         rglm.model_avg([polr("o ~ x", days), polr("o ~ Eth", days)]).predict(days, "class")
+
+
+@pytest.mark.parametrize(
+    ("fitter", "left", "ratio"), [(multinom, [288, 286], 2.1008223), (polr, [143, 142], 1.6579194)]
+)
+def test_anova_of_two_fits_is_rs(fitter, left, ratio, days):
+    table = rglm.anova(fitter("o ~ Eth", days), fitter("o ~ Eth + Sex", days))
+    assert (list(table["Model"]), list(table["Resid. df"])) == (["Eth", "Eth + Sex"], left)
+    assert_allclose(
+        table.iloc[1][["LR stat.", "Pr(Chi)"]].astype(float), [ratio, stats.chi2.sf(ratio, -np.diff(left)[0])], 1e-6
+    )

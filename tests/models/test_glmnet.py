@@ -139,3 +139,8 @@ def test_what_needs_one_estimate_refuses_a_path_by_name(births):
 def test_predict_takes_glmnet_s_names(frame):
     fit = cv_glmnet(x := frame[["x", "z"]], frame["count"], "poisson", offset=np.log(frame.k), seed=1)
     assert_allclose(predict(fit, newx=x[:3], newoffset=[0, 1, 2]), predict(fit, x[:3], offset=[0, 1, 2]))
+
+
+def test_glance_has_the_null_deviance(births):
+    row = rglm.glance(glmnet(BIRTHS, births, binomial)).iloc[0]
+    assert_allclose(row[["nulldev", "nobs"]], [234.672, 189], rtol=1e-6)

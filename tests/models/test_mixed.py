@@ -353,3 +353,29 @@ def test_predictions_can_leave_out_the_random_effects(slopes, sleep):
     assert_allclose(rglm.predictions(slopes, re_form="~0").estimate, typical)
     by_subject = rglm.predictions(slopes, by="Subject", re_form="~0").estimate
     assert_allclose(by_subject, typical.groupby(sleep.Subject).mean())
+
+
+@quiet
+@pytest.mark.parametrize("dense_share", [0, 1], ids=["dense runs", "sparse runs"])
+@pytest.mark.parametrize("formula", ["y ~ x + (x | a) + (1 | a:c) + (z | b)", "k ~ x + (1 | a) + (1 | b)"])
+def test_large_crossed_factors_take_a_route_with_the_same_answer(formula, dense_share, monkeypatch):
+    def fitted():
+        return lmer(formula, grouped()) if formula[0] == "y" else glmer(formula, grouped(), poisson)
+
+    wanted = fitted()
+    for name, value in {"_SMALL": 0, "_DENSE_SHARE": dense_share, "_RUN_ENTRIES": 60}.items():
+        monkeypatch.setattr(f"rglm.solver.mixed.border.{name}", value)
+    fit = fitted()
+    assert_allclose(float(rglm.logLik(fit)), float(rglm.logLik(wanted)), rtol=1e-9)
+    assert_allclose(rglm.vcov(fit), rglm.vcov(wanted), rtol=1e-4)
+
+
+def test_f_tests_of_terms_have_satterthwaite_s_degrees_of_freedom(slopes):
+    row = rglm.Anova(slopes, test_statistic="F").loc["Days"]
+    assert_allclose(row[["F", "Df.res", "Pr(>F)"]], [45.85296, 17, 3.2638e-06], rtol=1e-4)
+
+
+def test_modelsummary_has_each_model_s_own_rows(slopes, sleep):
+    text = str(rglm.modelsummary([slopes, rglm.gam("Reaction ~ s(Days, k=5)", data=sleep)]))
+    lines = {" ".join(line.split()) for line in text.splitlines()}
+    assert lines >= {"SD (Days Subject) 5.922", "Num.Groups: Subject 18", "R2 Cond. 0.799", "edf: s(Days) 1.00"}
