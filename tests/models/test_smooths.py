@@ -329,3 +329,8 @@ def test_means_take_a_random_effect_as_zero_unless_it_is_named(deaths):
     assert_allclose(means.summary()[["emmean", "SE", "df"]].T, [wanted.fit, wanted.se_fit, [fit.df_residual] * 2])
     assert "averaged" not in str(means)
     assert_allclose(fit.emmeans("late", at={"state": "al"}, offset=0).summary()["emmean"], fit.predict(new))
+
+
+def test_the_aic_allows_for_an_uncertain_shape_as_mgcv_does(quine):
+    fit = gam("Days ~ Lrn + s(g, bs = 're')", nb(), quine.assign(g=quine.Age + quine.Sex + quine.Eth))
+    assert fit.logLik().df == pytest.approx(14.633, abs=0.005)  # 14.558 with the shape held still

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from rglm.arguments import public
-from rglm.arrays import Array
+from rglm.arrays import Array, block_diagonal
 from rglm.design.design import Design
 from rglm.design.smooths.calls import plain_name
 from rglm.design.smooths.learning import Smoothing
@@ -27,6 +27,7 @@ from rglm.solver.smoothing.solve import Estimate, Settings, solve_smooth
 from rglm.threads import numerics
 
 _LOG_THETAS, _POWERS = (-7.0, 12.0), (1.01, 1.99)
+_NUDGE = 0.02  # of a log shape
 
 
 @public
@@ -191,9 +192,24 @@ def _with_best_shape(rows: Observations, unknown: UnknownShape, *smoothing: Any)
             return 1e300
         return found[-1][1].score
 
-    minimize_scalar(score, bounds=_LOG_THETAS if is_nb else _POWERS, options={"xatol": 1e-4})
+    best = minimize_scalar(score, bounds=_LOG_THETAS if is_nb else _POWERS, options={"xatol": 1e-4}).x
     if is_nb:
         score(math.inf)  # Poisson's
     if not found:
         raise ConvergenceError("The fit does not converge at any power. Use fewer terms, or a smaller k.")
-    return min(reversed(found), key=lambda each: each[1].score)
+    family, estimate = min(reversed(found), key=lambda each: each[1].score)
+    if is_nb and estimate is not found[-1][1] and estimate.score < score(best + _NUDGE) < 1e300:
+        estimate = _with_uncertain_shape(estimate, found[-1][1])
+    return family, estimate
+
+
+def _with_uncertain_shape(best: Estimate, nudged: Estimate) -> Estimate:
+    """The log shape counts in the AIC's correction as one more smoothing parameter, which has no penalty."""
+    if best.curvature is None:
+        return best
+    slope, curvature = (nudged.solution.beta - best.solution.beta) / _NUDGE, 2 * (nudged.score - best.score) / _NUDGE**2
+    return best._replace(
+        each=np.vstack([best.each, 0 * slope]),
+        slopes=np.vstack([best.slopes, slope]),
+        curvature=block_diagonal([best.curvature, np.array([[curvature]])]),
+    )
