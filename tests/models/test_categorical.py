@@ -244,6 +244,13 @@ def test_draws_and_probabilities_agree_with_the_mean(fitter):
     assert fit.testUniformity().p_value > 0.01
 
 
+@pytest.mark.parametrize("mean", [0.2, 8, 95, 2000])
+def test_small_and_large_counts_are_drawn_by_inversion(mean):
+    eta, above = np.tile([[np.log(mean)], [-1], [np.log(3)]], 500), np.random.default_rng(1).random((2, 500))
+    wanted = stats.nbinom(3, 3 / (3 + mean)).isf(np.minimum(above * (1 + np.exp(-1)), 1)).clip(0)
+    assert_allclose(ZeroInflated("negbin").draws(np.random.default_rng(1), eta, 2), wanted)
+
+
 def test_simulated_classes_have_the_fitted_shares(days):
     fit = polr("o ~ Eth", days)
     draws = fit.simulate(200, seed=1)

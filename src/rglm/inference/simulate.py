@@ -112,7 +112,7 @@ class _JointSampler(Sampler):
 
     def draw(self, generator: np.random.Generator, rows: Array, count: int) -> Array:
         with numerics():
-            return np.array([self.family.draw(generator, self.eta[:, rows]) for _ in range(count)], float)
+            return self.family.draws(generator, self.eta[:, rows], count)
 
 
 def draw_responses(fit: Fit, count: int, generator: np.random.Generator, keeps_effects: bool) -> Array:

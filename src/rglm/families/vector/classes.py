@@ -28,8 +28,11 @@ class Classes(VectorFamily):
         """The probability of each class."""
         raise NotImplementedError
 
-    def draw(self, generator: np.random.Generator, eta: Array) -> Array:
-        return (self.mean(eta)[:-1].cumsum(axis=0) < generator.random(eta.shape[1])).sum(axis=0)
+    def draws(self, generator: np.random.Generator, eta: Array, count: int) -> Array:
+        uniform, classes = generator.random((count, eta.shape[1])), np.zeros((count, eta.shape[1]))
+        for bound in self.mean(eta)[:-1].cumsum(axis=0):
+            classes += bound < uniform
+        return classes
 
 
 class Multinomial(Classes):

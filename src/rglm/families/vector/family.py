@@ -110,6 +110,10 @@ class VectorFamily:
         """Optional, for `simulate`: a random response for each row."""
         raise ArgumentError(f"The {self.family} family has no draw method, so it cannot be simulated.")
 
+    def draws(self, generator: np.random.Generator, eta: Array, count: int) -> Array:
+        """A row for each of `count` sets, which may share some work."""
+        return np.array([self.draw(generator, eta) for _ in range(count)], float)
+
     def starts(self, y: Array, count: int) -> Sequence[Sequence[Array | float]]:
         """Optional: one or more guesses at the `count` predictors, each as a number or as a value for each row."""
         return [[0.0] * count]

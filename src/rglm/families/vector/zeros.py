@@ -21,7 +21,7 @@ from rglm.families.vector.latent import Tails
 
 COUNT, ZERO, SHAPE = 0, 1, 2
 _FURTHEST = 250.0  # a log beyond this is as good as infinite, and its square would overflow
-_LONGEST_TABLE = 100_000
+_LONGEST_TABLE, _MOST_COUNTED = 100_000, 100
 _NEVER = 1e-9  # a probability that separation has sent to nothing
 
 
@@ -95,14 +95,24 @@ class Counts(VectorFamily):
     def _no_count(self, eta: Array) -> Array:
         return 1 - self.scaling(eta) * self._count_is_positive(eta)
 
-    def draw(self, generator: np.random.Generator, eta: Array) -> Array:
+    def draws(self, generator: np.random.Generator, eta: Array, count: int) -> Array:
+        """Each is the least count with no more than a uniform chance above it. Small ones are found by counting up."""
+        mu, shape, log_none = self.count_mean(eta), self._shape(eta), self._of_count(None, eta)[0]
+        above, counts = generator.random((count, len(mu))) / self.scaling(eta), np.zeros((count, len(mu)))
+        chance, surplus = np.exp(log_none), (-np.expm1(log_none) - above).ravel()
+        places, rows = np.arange(counts.size), np.tile(np.arange(len(mu)), count)
+        for k in range(_MOST_COUNTED):
+            if not (left := np.flatnonzero(surplus > 0)).size:
+                return counts
+            places, rows = places[left], rows[left]
+            chance *= mu / (k + 1) * (1 + k / shape) / (1 + mu / shape)
+            counts.ravel()[places], surplus = k + 1, surplus[left] - chance[rows]
         from scipy import stats  # slow to import
 
-        mu, shape = self.count_mean(eta), self._shape(eta)
-        count = stats.poisson(mu) if shape > 1e9 else stats.nbinom(shape, shape / (shape + mu))
-        above = generator.random(len(mu)) / self.scaling(eta)
-        is_positive = above < self._count_is_positive(eta)
-        return np.where(is_positive, np.maximum(count.isf(np.where(is_positive, above, 0.5).clip(1e-15)), 1), 0)
+        mu, above = mu[rows], above.ravel()[places].clip(1e-15)
+        large = stats.poisson.isf(above, mu) if shape > 1e9 else stats.nbinom.isf(above, shape, shape / (shape + mu))
+        counts.ravel()[places] = np.maximum(large, 1)
+        return counts
 
     def measures(self, outcomes: Sequence[Any]) -> dict[str, Measure]:
         return {
