@@ -51,11 +51,18 @@ def test_of_penalised(
         root = inverse_of(np.linalg.cholesky(covariance[own, own]).T).T
     responses = root @ covariance[own]
     pulled = responses @ gram
-    spread = pulled @ responses.T + pulled * variances @ pulled.T
-    sizes = np.sqrt(spread.diagonal()).clip(1e-150)
-    rank = int(np.count_nonzero(np.linalg.eigvalsh(spread / np.outer(sizes, sizes)) > _NOTHING))
-    weights = np.linalg.eigvalsh(spread)[len(spread) - rank :].clip(0)
+    weights = _true_eigenvalues(pulled @ (responses + pulled * variances).T)
+    rank = len(weights)
     return _reported(rank, [float(np.sum((root @ beta) ** 2))], weights, df) if rank else (0, 0, math.nan)
+
+
+def _true_eigenvalues(spread: Array) -> Array:
+    """As many as the correlations have. Theirs are these over numbers within the diagonal's range (Ostrowski)."""
+    values, sizes = np.linalg.eigvalsh(spread), np.sqrt(spread.diagonal()).clip(1e-150)
+    rank, rounding = np.count_nonzero(values > _NOTHING * sizes.max() ** 2), 100 * EPS * values[-1]
+    if rank != np.count_nonzero(values + rounding > _NOTHING * sizes.min() ** 2):
+        rank = np.count_nonzero(np.linalg.eigvalsh(spread / np.outer(sizes, sizes)) > _NOTHING)
+    return values[len(values) - rank :].clip(0)
 
 
 def _less_explained(gram: Array, own: slice, is_other: Array) -> Array:

@@ -44,14 +44,15 @@ class Criterion:
         """The part that has the penalised deviance and the dispersion, and the best such dispersion."""
         gamma, free = self.gamma, np.count_nonzero(~self.is_penalised) * (self.name == "REML")
         log, bend = math.log(self.scale or max(misfit.value, 1e-300) / max(self.rows - gamma * free, 1e-3)), math.inf
+        saturated, slope, own = self.saturated(log)
         for _ in range(0 if self.scale else 50):
-            ratio, (_, slope, own) = misfit.value / math.exp(log), self.saturated(log)
+            ratio = misfit.value / math.exp(log)
             bend = ratio + max(own, 0)
             if abs(step := min(max((ratio - slope + gamma * free) / bend, -1), 1)) < 1e-12:
                 break
-            log += step
+            saturated, slope, own = self.saturated(log := log + step)
         scale = math.exp(log)
-        value = (misfit.value / scale + self.saturated(log)[0]) / gamma - free * math.log(2 * math.pi * scale / gamma)
+        value = (misfit.value / scale + saturated) / gamma - free * math.log(2 * math.pi * scale / gamma)
         return misfit.through(value, 1 / (gamma * scale), -1 / (gamma * scale**2 * bend)), scale
 
     def of_prediction(self, deviance: Jet, edf: Jet) -> Jet:

@@ -18,6 +18,7 @@ from rglm.solver.totals import Totals
 
 _PER_UNIT = 128  # nodes on the log scale, between which a Tweedie row's share is quadratic to about 1e-8
 _REACH = 24  # terms of its series on each side of the largest, which span eight standard deviations or more
+_NO_CHANCE = -100.0  # a log; exponentials that underflow are slow
 
 
 def saturated_likelihood(source: Source, family: Family, totals: Totals, is_needed: bool) -> Saturated:
@@ -87,10 +88,14 @@ def _of_tweedie(source: Source, power: float) -> Saturated:
         stride = np.maximum(np.floor(np.sqrt(expected / (1 + shape)) / 1.5), 1)  # a wide peak needs only a sample
         number = np.maximum(np.rint(expected) - _REACH * stride, 1) + stride * np.arange(2 * _REACH + 1)
         terms = number * ((1 + shape) * np.log(expected) + shape * math.log(shape)) - (1 + shape) * expected
-        terms -= special.gammaln(number + 1) + special.gammaln(number * shape)
-        chances = np.exp(terms - (total := special.logsumexp(terms, axis=1, keepdims=True)))
-        mean = np.sum(chances * number, axis=1, keepdims=True)
-        variance = np.sum(chances * (number - mean) ** 2, axis=1, keepdims=True)
+        is_tabled = number.max(initial=0) < number.size
+        listed = np.arange(1, number.max(initial=0) + 1) if is_tabled else number
+        factorials = special.gammaln(listed + 1) + special.gammaln(listed * shape)
+        terms -= factorials.take(number.astype(np.intp) - 1) if is_tabled else factorials
+        chances = np.exp(np.maximum(terms - (largest := terms.max(axis=1, keepdims=True)), _NO_CHANCE))
+        whole = chances.sum(axis=1, keepdims=True)
+        total, mean = largest + np.log(whole), np.vecdot(chances, number)[:, None] / whole
+        variance = np.vecdot(chances, (number - mean) ** 2)[:, None] / whole
         each = [
             -total - np.log(stride),
             (1 + shape) * (mean - expected),
