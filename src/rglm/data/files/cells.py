@@ -1,6 +1,7 @@
 """Turning the cells of a text file or a sheet into the numbers, truth values and labels that they spell."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable
 from itertools import islice
 
@@ -14,16 +15,18 @@ _TRUE, _FALSE = {"T", "TRUE", "True", "true"}, {"F", "FALSE", "False", "false"}
 _OTHER = {",": ".", ".": ","}
 _SPELLING = r"[-+]?((?=D?\d)([1-9]\d{0,2}(T\d{3})+|\d*)(D\d*)?([eE][-+]?\d+)?|[Ii]nf)"  # decimal and thousands marks
 _NUMBER = {mark: re.compile(_SPELLING.replace("D", f"[{mark}]").replace("T", f"[{_OTHER[mark]}]")) for mark in _OTHER}
+_FIGURES = re.compile(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?")
 SAMPLE = 200  # the rows that decide a layout
 
 
 def is_word(cell: str) -> bool:
-    return cell.lower() not in _NO_VALUE and not re.fullmatch(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?", cell)
+    return cell.lower() not in _NO_VALUE and not _FIGURES.fullmatch(cell)
 
 
 def are_mostly_numbers(cells: Iterable[object]) -> bool:
-    words = [is_word(cell) for cell in (str(cell).strip() for cell in cells) if cell.lower() not in _NO_VALUE]
-    return sum(words) < 0.3 * len(words)
+    counts = [(cell.strip(), count) for cell, count in Counter(map(str, cells)).items()]
+    words = sum(count for cell, count in counts if is_word(cell))
+    return words < 0.3 * sum(count for cell, count in counts if cell.lower() not in _NO_VALUE)
 
 
 def typed(table: pd.DataFrame, text: Collection[str], decimal: str | None, sep: str) -> pd.DataFrame:
@@ -57,7 +60,7 @@ def _decimal_mark(columns: list[pd.Series], sep: str) -> str:
     """A mark is the decimal one if numbers cannot be read with it between thousands, and those are no mere strays."""
     usual = "," if sep == ";" else "."
     cells: list[str] = []
-    for column in filter(lambda column: are_mostly_numbers(column.iloc[:SAMPLE]), columns):
+    for column in filter(lambda column: are_mostly_numbers(column.iloc[:SAMPLE].tolist()), columns):
         marked = (cell for cell in column.tolist() if isinstance(cell, str) and ("," in cell or "." in cell))
         cells += islice(marked, SAMPLE)
     readings = [[mark for mark in _OTHER if _NUMBER[mark].fullmatch(cell)] for cell in cells]
