@@ -219,5 +219,10 @@ def pf(q: Any, df1: Any, df2: Any, *, lower_tail: bool = True) -> Any:
         odds = np.maximum(_array(q), 0) * a / b
         share, rest = 1 / (1 + 1 / odds), 1 / (1 + odds)
     # Whichever is smaller keeps its digits. SciPy 1.15's own F functions lose them at large degrees of freedom.
-    tail, other = (special.betainc, special.betaincc) if lower_tail else (special.betaincc, special.betainc)
-    return np.where(share < rest, tail(a, b, share), other(b, a, rest)) + 0 * share  # the sum restores labels
+    is_low = np.asarray(share < rest)
+    a, b, x = np.where(is_low, a, b), np.where(is_low, b, a), np.where(is_low, share, rest)
+    below, is_direct = special.betainc(a, b, x), is_low == lower_tail
+    tail = np.where(is_direct, below, 1 - below)
+    loses_digits = ~is_direct & (tail < 0.1)  # only there is betaincc worth ten times the time
+    tail[loses_digits] = special.betaincc(a[loses_digits], b[loses_digits], x[loses_digits])
+    return tail + 0 * share  # the sum restores labels
