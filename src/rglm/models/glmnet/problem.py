@@ -21,7 +21,7 @@ from rglm.sources.memory import MemorySource
 
 INTERCEPT = "(Intercept)"
 _MOST_SUMMED = 2_000  # columns of a matrix. With more, only those that are active are summed
-_SLAB_ROWS = 2_560
+_SLAB_ROWS, _ROWS_OF_FOLDS = 12_800, 2_560  # with folds, each row has a predictor for every one of them
 
 
 class Problem:
@@ -72,7 +72,8 @@ class Problem:
         if self.width > min(self.rows, _MOST_SUMMED):
             self.slabs = slab
         else:
-            pieces = 1 if sparse.issparse(matrix) else -(-len(slab) // max(_SLAB_ROWS, 8 * self.width))
+            size = max(_SLAB_ROWS if folds is None else _ROWS_OF_FOLDS, 8 * self.width)
+            pieces = 1 if sparse.issparse(matrix) else -(-len(slab) // size)
             self.slabs = MemorySource(list(map(slab.take, np.array_split(np.arange(len(slab)), pieces))), source.rows)
 
     def deviances(self, left_out: Any = (NO_FOLD,)) -> Deviances:
