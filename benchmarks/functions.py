@@ -1,103 +1,111 @@
-"""Every public function on a small and a large input, beside R where R is installed.
+"""Every public function on a small and a large input, beside R where R and the package are installed.
 
-usage: python benchmarks/functions.py [ROWS ...]    (the default is 500 and 100000; above that, refits are left out)
+usage: python benchmarks/functions.py [ROWS ...] [--only PATTERN]    (the default is 500 and 50000)
+
+The pattern is sought in lines such as `lmer: confint(fit)`. The calls are in calls.py, and
+checks.py and refits.py time the few other functions.
 """
 
+import argparse
+import contextlib
+import json
+import re
 import subprocess
 import sys
 import tempfile
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import numpy as np
-from measure import HAS_R, afresh, best_time, in_r
-from tabulate import tabulate
+import pandas as pd
+from calls import MODELS, OTHERS, OWN, VERBS
+from checks import PUBLIC, drawn
+from measure import HAS_R, afresh, best_time, busy_time, in_r
 from workloads import Workload
 
 import rglm
 
-READERS = {
-    "str(fit.summary())": "capture.output(print(summary(fit), show.residuals = TRUE))",
-    "str(fit)": "capture.output(print(fit))",
-    "fit.confint_default()": "confint.default(fit)",
-    "fit.predict(d, se_fit=True)": "predict(fit, d, se.fit = TRUE)",
-    "fit.predict(d, 'response')": "predict(fit, d, 'response')",
-    "fit.predict(one, 'response')": "predict(fit, one, 'response')",
-    "fit.predict(type='terms')": "predict(fit, type = 'terms')",
-    "fit.augment()": "broom::augment(fit)",
-    "fit.tidy()": "broom::tidy(fit)",
-    "fit.glance()": "broom::glance(fit)",
-    "fit.logLik()": "logLik(fit)",
-    "fit.fitted()": "fitted(fit)",
-    "fit.residuals()": "residuals(fit)",
-    "fit.model_matrix()": "model.matrix(fit)",
-    "fit.hatvalues()": "hatvalues(fit)",
-    "fit.cooks_distance()": "cooks.distance(fit)",
-    "fit.rstudent()": "rstudent(fit)",
-    "fit.dfbetas()": "dfbetas(fit)",
-    "fit.influence_measures()": "influence.measures(fit)",
-    "fit.simulate(10)": "simulate(fit, 10)",
-    "rglm.save_model(fit, path.with_suffix('.rglm'))": "saveRDS(fit, 'fit.rds')",
-    "fit.vif()": "car::vif(fit)",
-    "fit.vcovHC()": "sandwich::vcovHC(fit)",
-    "fit.vcovCL('id')": "sandwich::vcovCL(fit, d$id)",
-    "fit.coeftest()": "lmtest::coeftest(fit)",
-    "fit.wald_test('x1 = x2')": "car::linearHypothesis(fit, 'x1 = x2')",
-    "str(fit.emmeans('pairwise ~ f1'))": "capture.output(print(emmeans::emmeans(fit, pairwise ~ f1)))",
-    "fit.deltaMethod('x1 / x2')": "car::deltaMethod(fit, 'x1 / x2')",
-    "fit.avg_predictions(variables='f0')": "marginaleffects::avg_predictions(fit, variables = 'f0')",
-    "fit.slopes(variables='x0')": "marginaleffects::slopes(fit, variables = 'x0')",
-    "fit.roc()": "pROC::roc(fit$y, fitted(fit), quiet = TRUE)",
-    "fit.confusion_matrix()": "table(fit$y, fitted(fit) > 0.5)",
-    "fit.hoslem_test()": None,
-    "fit.pseudo_r2()": None,
-    "fit.interpret()": None,
-    "fit.information()": None,
-    "rglm.factor(d.id)": "factor(d$id)",
-    "rglm.cut(d.x0, 5)": "cut(d$x0, 5)",
-    "rglm.read_table(path)": "read.csv('d.csv')",
-}
-REFITTERS = {
-    "fit.update('. ~ . - x1')": "update(fit, . ~ . - x1)",
-    "fit.lrtest()": "lmtest::lrtest(fit)",
-    "fit.confint()": "confint(fit)",
-    "fit.drop1()": "drop1(fit)",
-    "fit.add1('~ . + x0:x1 + x2:f0')": "add1(fit, ~ . + x0:x1 + x2:f0)",
-    "fit.anova()": "anova(fit)",
-    "fit.Anova()": "car::Anova(fit)",
-    "fit.step(trace=False)": "step(fit, trace = 0)",
-    "rglm.glm_nb(counts, d)": "MASS::glm.nb(update(formula(fit), k ~ .), d)",
-}
+BUDGET = 0.1  # the seconds for which a call is repeated
+PATIENCE = 3  # R is stopped once it has taken this many times as long as rglm, and 1.5 s more
+IN_R = """
+X <- as.matrix(d[paste0("x", 0:3)]); one <- d[1, ]; write.csv(d, "d.csv", row.names = FALSE)
+delayedAssign("design", survey::svydesign(~id, weights = ~w, data = d))
+drawn <- function(code) { png("plot.png"); on.exit(dev.off()); code }
+command <- function(code) system2("Rscript", c("-e", shQuote(code)), stdout = FALSE)
+"""
 
 
-def compare(rows: int, folder: str) -> list[list[str]]:
-    work, rng = Workload(rows, 16, (4, 7)), np.random.default_rng(2)
-    d = work.frame().assign(noise=rng.normal(size=rows), id=rng.integers(0, rows // 20, rows))
-    d["k"] = rng.negative_binomial(2, 1 / (2 + d.y))
-    formula, path = work.formula + " + noise", Path(folder, "d.csv")
-    d.to_csv(path, index=False)
-    fit = rglm.glm(formula, rglm.binomial, d)
-    names = {"rglm": rglm, "d": d, "one": d.head(1), "path": path, "counts": "k" + formula[1:]}
-    calls = READERS | (REFITTERS if rows <= 100_000 else {})
-    theirs = {}
-    if HAS_R:
-        asked = [code for code in calls.values() if code]
-        setup = f"fit <- glm({formula}, binomial, d); one <- d[1, ]; invisible(file.copy('{path}', 'd.csv'))\n"
-        times = in_r(d, setup + "\n".join(f"as_json(best_time({code}, 0.3))" for code in asked))
-        theirs = {code: seconds for code, (seconds,) in zip(asked, times, strict=True)}
-    table = []
-    for call, in_r_code in calls.items():
-        code = compile(call, call, "eval")
-        ours = best_time(lambda code=code: eval(code, names | {"fit": afresh(fit)}), 0.3)
-        r_time = theirs.get(in_r_code)
-        table.append(
-            [
-                f"`{call}`",
-                f"{1e3 * ours:,.2f}",
-                *([f"{1e3 * r_time:,.2f}", f"{r_time / ours:.3g}"] if r_time else ["", ""]),
-            ]
-        )
-    return table
+class Normal(rglm.VectorFamily):
+    parts = ("mean", "log_sd")
+
+    def mean(self, eta):
+        return eta[0]
+
+    def derivatives(self, y, eta):
+        z = (y - eta[0]) * (unit := np.exp(-eta[1]))
+        return -(z**2) / 2 - eta[1], [z * unit, z**2 - 1], {(0, 0): unit**2, (0, 1): 2 * z * unit, (1, 1): 2 * z**2}
+
+
+def command(*arguments: str) -> None:
+    subprocess.run([sys.executable, "-m", "rglm", *arguments], check=True, capture_output=True)
+
+
+def pairs_in(lines: str) -> Iterator[tuple[str, str]]:
+    for call, mark, in_r_code in (line.partition("  #") for line in lines.splitlines() if line):
+        yield call, in_r_code.strip() or (call if mark else "")
+
+
+def frame(rows: int) -> pd.DataFrame:
+    d, rng = Workload(rows, 4, (4, 7)).frame(), np.random.default_rng(2)
+    numbers, group = ["x0", "x1", "x2", "x3"], rng.integers(0, rows // 20, rows)
+    d[numbers] = (d[numbers] - d[numbers].mean()) / d[numbers].std()  # or lme4 and nnet struggle
+    effect = rng.normal(0, 0.5, rows // 20)[group]
+    signal = d.x0 / 2 - d.x1 / 4 + d.f0.cat.codes / 8 + effect
+    return d.assign(
+        id=pd.Categorical(group),
+        y=rng.binomial(1, rglm.plogis(signal + np.sin(2 * d.x2))),
+        z=rng.normal(signal),
+        w=rng.gamma(8, np.exp(signal / 2) / 8),
+        k=rng.negative_binomial(2, 2 / (2 + np.exp(signal + 1))) * rng.binomial(1, 0.8, rows),
+        grade=pd.cut(rng.logistic(signal), [-np.inf, -1, 0, 1, np.inf], labels=list("abcd")),
+    )
+
+
+def time_here(call: str, names: dict) -> float | None:
+    code, fit = compile(call, call, "eval"), names.get("fit")
+    try:
+        return busy_time(lambda: eval(code, names | {"fit": fit and afresh(fit)}), BUDGET)
+    except rglm.RglmError:
+        return None
+
+
+def time_in_r(d: pd.DataFrame, fitting: str, timed: list[tuple[str, str, float]]) -> list[list[float]]:
+    """For each call its time, which is 0 if R cannot make it, and whether it was stopped."""
+    if not HAS_R:
+        return [[0, False]] * len(timed)
+    script = [IN_R, f"try(fit <- {fitting or 'NULL'})"]
+    for _, code, ours in timed:
+        packages = ", ".join(map(json.dumps, re.findall(r"(\w+)(?:::|(?<=mgcv|lme4)\);)", code)))
+        script.append(f"for (package in c({packages})) requireNamespace(package, quietly = TRUE)")
+        script.append(f"as_json(busy_time({code or 'stop()'}, {BUDGET}, {PATIENCE * ours + 1.5}))")
+    return in_r(d, "\n".join(script))
+
+
+def compare(rows: int, only: str) -> Iterator[tuple[str, float, float, bool]]:
+    d = frame(rows)
+    d.assign(id="level" + d.id.astype(str)).to_csv("d.csv", index=False)
+    names = PUBLIC | {"d": d, "one": d.head(1), "X": d.filter(like="x"), "drawn": drawn, "command": command}
+    names |= {"design": rglm.svydesign("~id", weights="~w", data=d), "Normal": Normal}
+    for fitting, fitting_in_r in [*pairs_in(MODELS), ("", "")]:
+        model = fitting.partition("(")[0] or "other"
+        calls = [(fitting, fitting_in_r), *pairs_in(VERBS + OWN.get(model, ""))] if fitting else pairs_in(OTHERS)
+        if calls := [(call, code) for call, code in calls if re.search(only, f"{model}: {call}")]:
+            names["fit"] = eval(fitting or "None", names)
+            timed = [(call, code, ours) for call, code in calls if (ours := time_here(call, names))]
+            for (call, _, ours), (theirs, stopped) in zip(timed, time_in_r(d, fitting_in_r, timed), strict=True):
+                yield f"{model}: {call}", ours, theirs, bool(stopped)
 
 
 def start_up() -> None:
@@ -119,10 +127,18 @@ def start_up() -> None:
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("rows", nargs="*", type=int, default=[500, 50_000])
+    parser.add_argument("--only", default="", metavar="PATTERN")
+    given = parser.parse_args()
+    plt.switch_backend("agg")
     warnings.simplefilter("ignore", rglm.RglmWarning)
-    for size in map(int, sys.argv[1:] or [500, 100_000]):
-        with tempfile.TemporaryDirectory() as scratch:
-            results = compare(size, scratch)
-        headings, alignment = ["Call", "rglm, ms", "R, ms", "R / rglm"], ["left", "right", "right", "right"]
-        print(f"\n{size:,} rows\n\n{tabulate(results, headings, 'pipe', disable_numparse=True, colalign=alignment)}\n")
-    start_up()
+    print(f"{'Rows':>9}{'rglm, ms':>11}{'R, ms':>11}{'R / rglm':>10}  Call")
+    for size in given.rows:
+        with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+            for label, ours, theirs, stopped in compare(size, given.only):
+                over = ">" * stopped
+                beside = f"{f'{over}{1e3 * theirs:.2f}':>11}{f'{over}{theirs / ours:.2f}':>10}" if theirs else ""
+                print(f"{size:9}{1e3 * ours:11.2f}{beside:21}  {label}", flush=True)
+    if not given.only:
+        start_up()

@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -24,10 +25,24 @@ def best_time(run, budget: float = 3.0) -> float:
     return min(times)
 
 
+def busy_time(run, budget: float) -> float:
+    """The best run within the budget, by the lesser of its clock and CPU times, which suits a shared machine."""
+
+    def clocks():
+        return time.perf_counter(), time.process_time() + os.times().children_user + os.times().children_system
+
+    times = []
+    while sum(times) < budget or (len(times) == 1 and times[0] < 1):  # the first run may load a module
+        before = clocks()
+        run()
+        times.append(min(now - then for now, then in zip(clocks(), before, strict=True)))
+    return min(times)
+
+
 def afresh(fit):
     """A fit remembers some results, so each run gets one that has worked out nothing yet."""
     own = fit._model
-    return type(fit)(type(own)(own.observations, own.family, own.solution, own.fitter, own.options))
+    return type(fit)(type(own)(own.observations, own.family, own.solution, own.fitter, own.options, **own.known))
 
 
 def kilobytes(field: str) -> int:
@@ -51,6 +66,19 @@ best_time <- function(code, budget = 3) {
     start <- Sys.time(); eval.parent(code); times <- c(times, as.numeric(Sys.time() - start, units = "secs"))
   }
   min(times)
+}
+busy_time <- function(code, budget, limit) {  # 0 if it fails, and then whether the limit stopped it
+  code <- substitute(code); times <- c(); cpu <- function() sum(proc.time()[-3])  # which counts whole milliseconds
+  job <- parallel::mcparallel(silent = TRUE, {  # packages catch the error of setTimeLimit
+    while (sum(times) < budget || (length(times) == 1 && times[1] < limit / 4)) {
+      before <- cpu(); start <- Sys.time(); eval(code, globalenv())
+      times <- c(times, min(as.numeric(Sys.time() - start, units = "secs"), cpu() - before + 0.001))
+    }
+    min(times)
+  })
+  found <- parallel::mccollect(job, wait = FALSE, timeout = limit)
+  if (is.null(found)) { tools::pskill(job$pid, tools::SIGKILL); parallel::mccollect(job); return(c(limit, 1)) }
+  c(if (is.numeric(found[[1]])) found[[1]] else 0, 0)
 }
 as_json <- function(x) cat("[", paste(sprintf("%.17g", x), collapse = ","), "]\\n")
 """
