@@ -172,3 +172,46 @@ def test_all_of_a_long_summary(run):
     assert len(short.splitlines()) < 50
     assert "Add --all" in short
     assert run("--model m.rglm --all").count("\ngg") == 509
+
+
+def test_save_replaces_only_a_saved_model(run, tmp_path):
+    (tmp_path / "other.csv").write_text("a,b\n1,2\n")
+    assert "not a saved model" in run(f"{LOGIT} --save other.csv", 1)
+    assert (tmp_path / "other.csv").read_text() == "a,b\n1,2\n"
+    run(f"{LOGIT} --save m.rglm")
+    run("'bwt ~ age' FILE --save m.rglm")
+    assert rglm.load_model(tmp_path / "m.rglm").formula == "bwt ~ age"
+
+
+@pytest.mark.parametrize(
+    ("more", "message"),
+    [
+        ("--subset 'age > 18' --subset 'lwt > 99'", "--subset is given twice. Join"),
+        ("--save ''", "--save is empty"),
+        ("--maxit 50 --set 'control=list(maxit=1)'", "give only one"),
+    ],
+)
+def test_no_option_is_passed_over(run, more, message):
+    assert message in run(f"{LOGIT} {more}", 2)
+
+
+def test_markup_keeps_the_digits_of_small_numbers(run):
+    line = "'bwt ~ I(lwt * 1e12) + I(bwt + age / 30)' FILE --tidy"
+    rows = [row.split("|")[2:-1] for row in run(f"{line} markdown").splitlines()[2:]]
+    assert_allclose(np.array(rows, float), table(run(line)).iloc[:, 1:], rtol=1e-6)
+
+
+@pytest.mark.parametrize("method", ["glm_nb", "glmer", "fepois", "multinom", "polr", "zeroinfl", "hurdle"])
+def test_only_coefficients_are_exponentiated(run, method):
+    line = f"'{CASES[method][0]}' FILE --method {method} {CASES[method][1]} --confint --output csv"
+    plain, ratios = (table(run(line + more)).set_index("term") for more in ("", " --exponentiate"))
+    is_spread = plain.index.str.startswith(".sig")
+    assert_allclose(ratios, np.where(is_spread[:, None], plain, np.exp(plain)))
+
+
+def test_a_trace_stays_out_of_the_table(run):
+    assert run(f"{LOGIT} --set 'control=glm_control(maxit=20)' --tidy") == run(f"{LOGIT} --tidy --set trace=TRUE")
+
+
+def test_gam_estimates_a_tweedie_power(run):
+    assert "Tweedie" in run("'I(ftv * lwt) ~ s(age, k=4)' FILE --method gam --family 'tw()'")

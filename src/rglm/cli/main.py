@@ -8,6 +8,7 @@ import os
 import sys
 import warnings
 from argparse import Namespace
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -54,7 +55,9 @@ def main(arguments: list[str] | None = None) -> int:
             f"rglm: warning: {_in_shell(str(message))}", file=sys.stderr
         )
         try:
-            with progress("rglm"):
+            if options.save:
+                _check_replaceable(Path(options.save).expanduser())
+            with progress("rglm"), redirect_stdout(sys.stderr):  # a fit's trace is no part of the result
                 fit = rglm.load_model(options.model) if options.model else _fit(options)
                 text = report_text(fit, options)
                 if options.plot:
@@ -78,6 +81,16 @@ def _in_shell(message: str) -> str:
     for in_python, option in _REMEDIES.items():
         message = message.replace(in_python, option)
     return message
+
+
+def _check_replaceable(path: Path) -> None:
+    if path.is_file() and path.stat().st_size:
+        try:
+            rglm.load_model(path)
+        except RglmError:
+            raise ArgumentError(
+                f"--save would overwrite '{path}', which is not a saved model. Choose another name, such as fit.rglm."
+            ) from None
 
 
 def _fit(options: Namespace) -> Any:

@@ -36,6 +36,17 @@ _READING: dict[str, dict[str, Any]] = {
 }
 
 
+class _Once(argparse.Action):
+    """argparse would keep the last of two values, and an empty one would read as if the option were absent."""
+
+    def __call__(self, command: Any, options: Any, value: Any, spelt: str | None = None) -> None:
+        if spelt and getattr(options, self.dest) is not None:
+            command.error(f"{spelt} is given twice" + ". Join the conditions with &" * (self.dest == "subset"))
+        if value == "":
+            command.error(f"{spelt or self.metavar} is empty. Give it a value" + ", or leave it out" * bool(spelt))
+        setattr(options, self.dest, value)
+
+
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"rglm: error: {message}\n")
@@ -49,6 +60,7 @@ def parser(version: str) -> argparse.ArgumentParser:
         epilog=_EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
+    command.register("action", None, _Once)
     command.add_argument("formula", nargs="?", metavar="FORMULA", help='an R formula, in quotes: "y ~ x + factor(g)"')
     command.add_argument(
         "file",
@@ -186,6 +198,8 @@ def _choose_fitter(command: argparse.ArgumentParser, options: argparse.Namespace
             del given["family"]
         elif method == "gam":
             given["family"] = "nb"
+    if {"control", "maxit"} <= given.keys():
+        command.error("--maxit and --set control= both set the iterations, so give only one")
     known = parameters(FITTERS[method])
     if "family" in known:
         known["link"] = False

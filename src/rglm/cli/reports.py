@@ -58,8 +58,11 @@ def _result(fit: Any, options: Namespace, named: dict[str, Any]) -> Any:
         return _call(rglm.tidy, fit, options, named)
     if options.confint:
         limits = _call(rglm.confint, fit, options, named)
-        with np.errstate(over="ignore"):
-            return PlainTable(np.exp(limits) if options.exponentiate else limits, missing="NA")
+        if options.exponentiate:
+            is_coefficient = limits.index.isin(rglm.vcov(fit).index)  # and not a standard deviation of groups
+            with np.errstate(over="ignore"):
+                limits = pd.DataFrame(limits).apply(lambda limit: limit.mask(is_coefficient, np.exp(limit)))
+        return PlainTable(limits, missing="NA")
     if options.anova:
         is_usual = options.anova is True and not isinstance(fit, rglm.GLM)  # only a glm may show no test unasked
         return rglm.anova(fit, **({} if is_usual else {"test": options.anova}) | named)
@@ -121,8 +124,18 @@ def _json_text(table: pd.DataFrame) -> str:
     return json.dumps(rows, indent=2, default=str)
 
 
+def _markup_text(table: pd.DataFrame, style: str) -> str:
+    """Each column keeps seven digits of its smallest number, where kable would round it to seven decimals."""
+
+    def decimals(column: pd.Series) -> int:
+        least = column[column != 0].abs().min() if column.dtype.kind == "f" else 1
+        return 6 - math.floor(math.log10(least)) if least < 1 else 7
+
+    return rglm.kable(table, [decimals(column) for _, column in table.items()], style)
+
+
 _WRITERS: dict[str, Callable[[pd.DataFrame], str]] = {
     "csv": csv_text,
     "json": _json_text,
-    **{style: partial(rglm.kable, format=style) for style in ("markdown", "html", "latex")},
+    **{style: partial(_markup_text, style=style) for style in ("markdown", "html", "latex")},
 }

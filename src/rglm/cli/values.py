@@ -11,8 +11,10 @@ from rglm.families.catalogue import FAMILIES, as_family
 from rglm.rlang.parser import parse_expression
 from rglm.rlang.syntax import Call, Infix, Literal, Name, Node, Prefix, exact_text
 
-_FAMILIES: dict[str, Callable[..., Any]] = FAMILIES | {"negative_binomial": rglm.negative_binomial, "nb": rglm.nb}
-_FUNCTIONS: dict[str, Callable[..., Any]] = {"power": rglm.power, "ssc": rglm.ssc}
+_FAMILIES: dict[str, Callable[..., Any]] = FAMILIES | {
+    each.__name__: each for each in (rglm.negative_binomial, rglm.nb, rglm.tw)
+}
+_FUNCTIONS: dict[str, Callable[..., Any]] = {"power": rglm.power, "ssc": rglm.ssc, "glm_control": rglm.glm_control}
 _EXACT_INTEGERS = 2**53
 
 
