@@ -465,3 +465,9 @@ def test_anova_of_two_fits_is_rs(fitter, left, ratio, days):
     assert_allclose(
         table.iloc[1][["LR stat.", "Pr(Chi)"]].astype(float), [ratio, stats.chi2.sf(ratio, -np.diff(left)[0])], 1e-6
     )
+
+
+def test_ordered_without_levels_warns_that_it_sorts_text(days):
+    with pytest.warns(rglm.RglmWarning, match="few < many < some. Give the order, as in ordered.o, levels"):
+        polr("ordered(o) ~ Eth", days.astype({"o": str}))
+    assert_allclose(rglm.coef(polr("ordered(o) ~ Eth", days)), rglm.coef(polr("o ~ Eth", days)))

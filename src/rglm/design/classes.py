@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import re
 from functools import partial
 from typing import Any
 
@@ -44,8 +45,10 @@ def classes_in(
 
 
 def _check_order(value: Value, name: str, levels: tuple[str, ...]) -> list[str]:
+    merely_sorted = re.fullmatch(r"(?:as\.)?ordered\(([^,]*)\)", name)  # with no levels, it sorts the labels
+    name = merely_sorted[1] if merely_sorted else name
     remedy = f"Give the order, as in ordered({name}, levels = c(...)), or with an ordered pd.Categorical."
-    if not isinstance(value, Factor) or value.is_ordered:
+    if not isinstance(value, Factor) or (value.is_ordered and not merely_sorted):
         return []
     if value.is_text:
         raise DataError(f"the response is plain text, so the order of {listing(levels)} would be a guess. {remedy}")
