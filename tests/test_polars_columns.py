@@ -66,3 +66,9 @@ def test_residuals_cannot_slide_past_dropped_rows(frame):
         frame.with_columns(r=pl.Series(fit.residuals()))
     kept = frame.with_columns(r=pl.Series(fit.update(na_action="exclude").residuals()), p=fit.predict(pl.all()))
     assert_allclose(kept["r"].to_numpy(), (kept["bwt"] - kept["p"]).to_numpy())
+
+
+def test_a_struct_chooses_or_sets_the_columns(frame):
+    fit = rglm.lm("bwt ~ lwt + smoke", frame)
+    scored = frame.with_columns(p=fit.predict(pl.struct("lwt", smoke=pl.lit(1))))
+    assert_allclose(scored["p"].to_numpy(), fit.predict(frame.with_columns(smoke=1)))

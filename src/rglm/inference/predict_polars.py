@@ -57,6 +57,8 @@ def _expression(design: Design, columns: Any, predict: Callable[[Any], Any]) -> 
         return pl.Series(values.to_numpy(float), nan_to_null=True).cast(pl.Series(like.to_numpy()).dtype)
 
     def of_rows(rows: Any) -> Any:
-        return converted(predict(rows.struct.unnest()), empty)
+        frame = rows.struct.unnest()
+        is_packed = frame.dtypes == [pl.Struct]  # the caller wrote pl.struct(...)
+        return converted(predict(frame.to_series().struct.unnest() if is_packed else frame), empty)
 
     return pl.struct(columns).map_batches(of_rows, converted(empty, empty).dtype).alias(".fitted")
