@@ -21,8 +21,9 @@ from rglm.threads import numerics
 def _call(name: str, x: Any, **options: Any) -> Any:
     """Values without labels get none, since pandas would match made-up ones against those of a frame."""
     given = {"x": x} | {key: value for key, value in options.items() if value is not None}
-    learn = Learner(State(), ("expression", name), (True, *[False] * (len(given) - 1)))
-    with numerics(), blaming(f"{name}({getattr(x, 'name', None) or 'x'})"):
+    call = f"{name}({getattr(x, 'name', None) or 'x'})"
+    learn = Learner(State(), ("expression", call), (True, *[False] * (len(given) - 1)))
+    with numerics(), blaming(call):
         values = [from_python(value) for value in given.values()]
         width = min(map(width_of, values))
         result = FUNCTIONS[name]([as_decimals(value, width) for value in values], list(given), [], learn)
@@ -42,7 +43,8 @@ def factor(
 
     Args:
         x: The values.
-        levels: Those to keep, in order. The default is all of them, sorted.
+        levels: Those to keep, in order. The default is all of them, sorted. If one matches no value while a value
+            matches none, there is a warning, or an error if the two look like the same word.
         labels: A name for each level, or a dict from each level to its name.
         exclude: Values to treat as missing.
         ordered: Whether the levels have an order, which gives polynomial contrasts.

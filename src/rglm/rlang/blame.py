@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from rglm.errors import FormulaError, RglmError
+from rglm.errors import FormulaError, RglmError, RglmWarning
 from rglm.rlang.state import Unlearnt
 
 
@@ -16,7 +16,7 @@ class blaming:
         pass
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
-        if not isinstance(error, Exception) or isinstance(error, Unlearnt | MemoryError):
+        if not isinstance(error, Exception) or isinstance(error, Unlearnt | MemoryError | RglmWarning):
             return
         if getattr(error, "is_located", False):
             return

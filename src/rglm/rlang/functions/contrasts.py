@@ -18,7 +18,7 @@ from formulaic.transforms.contrasts import (
 from rglm.errors import DataError, FormulaError, listing
 from rglm.rlang import limits
 from rglm.rlang.contrasts import Contrast, as_contrast, matrix_contrast, named_contrast
-from rglm.rlang.functions.factors import factor
+from rglm.rlang.functions.factors import given_levels
 from rglm.rlang.functions.registry import function
 from rglm.rlang.levels import as_factor
 from rglm.rlang.state import Learner
@@ -59,7 +59,8 @@ def with_contrast(
 
 def _with_all_levels(x: Value, levels: Value, learn: Learner) -> Factor:
     """formulaic would code a value that is not among the levels as the baseline."""
-    coded, labels = factor(x, levels, learn=learn), labelled(x)
+    labels = labelled(x)
+    coded = labels.recoded(given_levels(x, levels))
     is_stranger = (coded.codes < 0) & (labels.codes >= 0)
     if learn.state.unseen is not None:
         learn.state.unseen.append(is_stranger)
@@ -69,7 +70,7 @@ def _with_all_levels(x: Value, levels: Value, learn: Learner) -> Factor:
             f"the levels leave out {listing(strangers, 5)}. Add every value to them, or write "
             "factor(..., levels = ...) to make the others missing."
         )
-    return replace(coded, is_ordered=False)
+    return Factor(coded.codes, coded.levels)
 
 
 def _contrast_from(given: Value, coded: Factor) -> Contrast:

@@ -15,6 +15,7 @@ from rglm.errors import DataError, FormulaError, listing
 from rglm.rlang import limits
 from rglm.rlang.functions.registry import function
 from rglm.rlang.functions.summaries import known, learn_range
+from rglm.rlang.given_levels import check_given_levels
 from rglm.rlang.levels import as_factor, held_to, learn_levels
 from rglm.rlang.long_integers import is_long, large_among
 from rglm.rlang.state import Learner, each, first_known
@@ -46,23 +47,28 @@ def factor(
     *,
     learn: Learner,
 ) -> Factor:
-    coded = labelled(x)
+    coded, excluded = labelled(x), [] if exclude is None else labels_of(exclude)
     if levels is None:
         result = held_to(coded, learn_levels(learn, x, coded), unseen=learn.state.unseen)
     else:
-        wanted = labels_of(levels)
-        if len(set(wanted)) < len(wanted):
-            raise FormulaError("a level is given twice.")
-        if isinstance(x, Time) and isinstance(levels, Time) and (times := alike([x, levels])):
-            wanted = labels_of(replace(times[1], unit=x.unit))
-        result = coded.recoded(wanted)
+        result = coded.recoded(given_levels(x, levels))
+        check_given_levels(learn, coded, result.levels, excluded)
     if exclude is None:
         result = add_na(replace(result, is_text=False), np.ones(1), learn=learn)
-    elif excluded := labels_of(exclude):
+    elif excluded:
         result = result.recoded([level for level in result.levels if level not in excluded])
     if labels is not None:
         result = _relabelled(result, labels_of(labels))
     return Factor(result.codes, result.levels, flag(ordered, coded.is_ordered))
+
+
+def given_levels(x: Value, levels: Value) -> list[str]:
+    wanted = labels_of(levels)
+    if len(set(wanted)) < len(wanted):
+        raise FormulaError("a level is given twice.")
+    if isinstance(x, Time) and isinstance(levels, Time) and (times := alike([x, levels])):
+        return labels_of(replace(times[1], unit=x.unit))
+    return wanted
 
 
 def _relabelled(factor: Factor, labels: Sequence[str]) -> Factor:

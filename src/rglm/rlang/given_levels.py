@@ -1,0 +1,52 @@
+"""Telling a slip in `factor(x, levels = )`, which would lose rows, from values that are left out on purpose."""
+
+from __future__ import annotations
+
+import operator
+import re
+from collections.abc import Sequence
+
+from rglm.errors import DataError, DataWarning, listing, warn
+from rglm.rlang.blame import blaming
+from rglm.rlang.state import Learner
+from rglm.rlang.values import Factor, positions_of
+
+_WORD = re.compile(r"[^\W\d_]{4,40}")  # a shorter one that differs by a letter is another code, as are II and III
+
+
+def check_given_levels(learn: Learner, values: Factor, levels: Sequence[str], excluded: Sequence[str]) -> None:
+    """Only all the rows of the fit can show that a level matches nothing, and not a partition or new rows."""
+
+    def judge(present: set[str]) -> bool:
+        labels = sorted(present)
+        places = positions_of(labels, levels)
+        strays = [label for label, place in zip(labels, places, strict=True) if place < 0 and label not in excluded]
+        if strays and (unused := [levels[place] for place in sorted(set(range(len(levels))) - set(places))]):
+            _report(learn.about[1], unused, strays)
+        return True
+
+    learn.check(lambda: set(values.present()), operator.or_, judge)
+
+
+def _report(call: str, unused: list[str], strays: list[str]) -> None:
+    level_of = {form: level for level in unused for form in _forms(level)}
+    for stray in strays:
+        if alike := sorted(level_of[form] for form in _forms(stray) if form in level_of):
+            with blaming(call):  # on Dask this runs outside the expression
+                raise DataError(
+                    f"the level {alike[0]!r} matches no value, and the value {stray!r} matches no level, so its rows "
+                    f"would become missing. Spell them alike or, if they do differ, leave {alike[0]!r} out."
+                )
+    warn(
+        f"In '{call}', no value matches {listing(unused, 5)}, and no level matches {listing(strays, 5)}, whose rows "
+        "become missing. Correct the levels or, if that is meant, leave out those that match nothing.",
+        DataWarning,
+    )
+
+
+def _forms(label: str) -> set[str]:
+    """Two labels share a form if they differ in case, in spacing, or by one letter added, changed or moved."""
+    text = label.casefold()
+    # The first letter stays, or east would be taken for west.
+    inner = (place for word in _WORD.finditer(text) for place in range(word.start() + 1, word.end()))
+    return {re.sub(r"[\s_]", "", form) for form in (text, *(text[:place] + text[place + 1 :] for place in inner))}
