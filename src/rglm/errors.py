@@ -7,7 +7,7 @@ import importlib
 import math
 import reprlib
 import warnings
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from numbers import Real
@@ -100,9 +100,9 @@ def listing(items: Iterable[object], most: int = 8, quote: bool = True) -> str:
     return ", ".join(shown[:most]) + rest
 
 
-def suggestion(word: object, known: Iterable[str]) -> str:
+def suggestion(word: object, known: Iterable[str], spelt: Callable[[str], str] = str) -> str:
     """A sentence that offers the nearest known word or, failing that, lists them."""
-    by_folded = {name.casefold(): name for name in known}
+    by_folded = {name.casefold(): spelt(name) for name in known}
     nearest = difflib.get_close_matches(str(word).casefold()[:200], by_folded, n=1, cutoff=0.6)
     if nearest:
         return f"Did you mean '{by_folded[nearest[0]]}'?"

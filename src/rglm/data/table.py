@@ -45,7 +45,7 @@ class Table:
     def names(self) -> list[str]:
         return list(self._labels)
 
-    def __contains__(self, name: str) -> bool:
+    def __contains__(self, name: object) -> bool:
         return name in self._labels or name in self.extras
 
     def column(self, name: str) -> Vector | Matrix:

@@ -39,9 +39,12 @@ _RARER_BY = 5  # a spelling that is this many times rarer than another is a slip
 _FEW_CELLS, _FEW_SHARE = 2, 0.02  # so few words among numbers are slips, and more are a category
 
 
-def refuse_stray_cells(name: str, levels: tuple[str, ...], rows: int, counts: Counts) -> None:
+def refuse_stray_cells(
+    name: str, levels: tuple[str, ...], rows: int, counts: Counts, whole: Sequence[str] = ()
+) -> None:
+    """`whole` has the labels of the rows that are left out too, such as a row of totals."""
     if any(map(_DIGIT.search, levels)):
-        _refuse_numbers_read_as_text(name, levels, rows, counts)
+        _refuse_numbers_read_as_text(name, levels, rows, counts, whole)
     refuse_other_spellings(name, levels, counts)
     truths = [level for level in levels if len(level) > 1 and level in TRUTHS]
     if len(truths) > 1 and (words := [w for w in levels if w not in truths]) and _are_few(words, truths, counts()):
@@ -51,7 +54,9 @@ def refuse_stray_cells(name: str, levels: tuple[str, ...], rows: int, counts: Co
         )
 
 
-def _refuse_numbers_read_as_text(name: str, levels: Sequence[str], rows: int, counts: Counts) -> None:
+def _refuse_numbers_read_as_text(
+    name: str, levels: Sequence[str], rows: int, counts: Counts, whole: Sequence[str]
+) -> None:
     """One stray cell makes a whole column text. A few codes such as 0, 1, 2 and 3+ are a real factor, though."""
     clean = [level for level in levels if _NUMBER.fullmatch(level)]
     strays = [level for level in levels if not _NUMBER.fullmatch(level)]
@@ -70,6 +75,7 @@ def _refuse_numbers_read_as_text(name: str, levels: Sequence[str], rows: int, co
         is_suspect = any(_HEDGED.fullmatch(word.strip()) for word in words) or _are_few(words, clean, counts())
         strays = words
     if is_suspect:
+        strays = strays or [label for label in whole if not _NUMBER.fullmatch(label)]
         cause = f"because of the cells {listing(strays, 6)}. Correct them" if strays else "throughout. Convert it"
         raise DataError(
             f"it looks numeric, but it is text {cause}, or write as.numeric({name}), which makes any cell that is "

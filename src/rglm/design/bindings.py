@@ -22,7 +22,7 @@ from rglm.rlang.formulaic_hooks import is_formulaic_transform
 from rglm.rlang.functions.contrasts import FORMULAIC_CONTRASTS
 from rglm.rlang.functions.ordering import SCORES
 from rglm.rlang.functions.registry import FUNCTIONS
-from rglm.rlang.syntax import Call, Name, Node
+from rglm.rlang.syntax import Call, Name, Node, quote_name
 from rglm.rlang.values import Logical, Matrix, Value, Vector
 
 CONSTANTS: dict[str, Value] = {"T": Logical(np.ones(1)), "F": Logical(np.zeros(1))}
@@ -194,7 +194,8 @@ def _unknown_name(name: Name, table: Table, outside: Mapping[str, Any], is_refit
             f"weights=1 / fitted({name.name}) ** 2, or make them a column."
         )
     advice = " A fit keeps its data as they were: for a column added since, use update(fit, data=...)." * is_refit
-    return FormulaError(f"There is no column '{name.name}' in the data. {suggestion(name.name, table.names)}{advice}")
+    nearest = suggestion(name.name, table.names, quote_name)
+    return FormulaError(f"There is no column '{name.name}' in the data. {nearest}{advice}")
 
 
 def _own_function(call: Call, outside: Mapping[str, Any]) -> Callable[..., Any] | None:

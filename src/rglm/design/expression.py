@@ -10,9 +10,9 @@ from rglm.caller import user_names
 from rglm.data.table import Table
 from rglm.design.bindings import Bindings, bind
 from rglm.design.interpreter import Scope
-from rglm.rlang.parser import parse_expression
+from rglm.rlang.parser import column_or_expression
 from rglm.rlang.state import State
-from rglm.rlang.syntax import Name, Node
+from rglm.rlang.syntax import Node
 from rglm.rlang.values import Matrix, Vector
 
 
@@ -24,7 +24,7 @@ class Expression:
 
     @staticmethod
     def of(text: str, table: Table, names: Mapping[str, Any] | None = None) -> Expression:
-        node = Name(text) if text in table else parse_expression(text.strip().removeprefix("~"))
+        node = column_or_expression(text, table)
         bindings, table = bind([node], table, user_names() if names is None else names, Bindings())
         return Expression(node, bindings, table.extras)
 

@@ -185,5 +185,5 @@ def _check_text(name: Name, scope: Scope, frame: ModelFrame, rows: int) -> str |
                 "for levels, or convert the column to numbers or dates."
             )
         levels = learn_levels(Learner(state, ("variable", name.text)), value, value, kept)
-        refuse_stray_cells(name.text, levels, rows, partial(learn_counts, state, name.text, value, kept))
+        refuse_stray_cells(name.text, levels, rows, partial(learn_counts, state, name.text, value, kept), value.levels)
     return doubt_about(name.text, levels)

@@ -13,7 +13,7 @@ from rglm.design.smooths.learning import Smoothing
 from rglm.design.terms import Terms
 from rglm.errors import ArgumentError, choose, suggestion
 from rglm.rlang.contrasts import Contrast, as_contrast
-from rglm.rlang.parser import parse_expression
+from rglm.rlang.parser import column_or_expression
 from rglm.rlang.syntax import Call, Name, Node
 
 PER_ROW_ARGUMENTS = {name: Name(f"({name})") for name in ("weights", "subset", "offset")}
@@ -81,7 +81,7 @@ def make_recipe(
     smoothing: Smoothing | None = None,
 ) -> tuple[Recipe, Table]:
     """Settle names and arguments. Values given for each row join the table as columns of their own."""
-    arguments = {name: _expression(name, given) for name, given in per_row.items() if given is not None}
+    arguments = {name: _expression(name, given, table) for name, given in per_row.items() if given is not None}
     terms = terms.with_smooths if smoothing else terms
     recipe = Recipe(
         terms,
@@ -100,9 +100,9 @@ def make_recipe(
     return replace(recipe, bindings=bindings), table
 
 
-def _expression(name: str, given: Any) -> Node:
+def _expression(name: str, given: Any, table: Table | None) -> Node:
     if isinstance(given, str):
-        return parse_expression(given)
+        return column_or_expression(given, () if table is None else table)
     return given if isinstance(given, Node) else PER_ROW_ARGUMENTS[name]
 
 

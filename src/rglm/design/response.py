@@ -47,6 +47,7 @@ def response_of(recipe: Recipe, frame: ModelFrame, family: Family, state: State)
     if node is None:
         raise FormulaError(f"The formula {recipe.terms.text} has no response. Put one before the ~.")
     value, name, rows = frame.values[node.text], recipe.label(node), frame.rows
+    name = name if name.startswith("(") else node.text  # the remedies need a column's backticks
     weights = _weights(recipe, frame)
     learn = Learner(state, ("response",))
     if family.classes:

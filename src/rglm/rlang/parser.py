@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 import re
+from collections.abc import Container
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -90,6 +91,11 @@ def parse_expression(text: str) -> Node:
     return _Parser(text).rest()
 
 
+def column_or_expression(text: str, columns: Container[str]) -> Node:
+    """An argument that is just a column's name needs no backticks."""
+    return Name(text) if text in columns else parse_expression(text.strip().removeprefix("~"))
+
+
 class _Parser:
     def __init__(self, text: str) -> None:
         if len(text) > limits.FORMULA_LENGTH:
@@ -124,8 +130,7 @@ class _Parser:
     def rest(self) -> Node:
         node = self.expression()
         if self.next.kind != "end":
-            is_word = self.next.kind in ("name", "number")
-            raise self.unexpected("Join terms with +, and put a name with spaces in `backticks`." if is_word else "")
+            raise self.unexpected("Join terms with +." if self.next.kind in ("name", "number") else "")
         return node
 
     def expression(self, tighter_than: int = 0) -> Node:
@@ -223,6 +228,8 @@ class _Parser:
         what = "The text ends too soon." if token.kind == "end" else f"Unexpected {token.text[:40]}."
         if token.text.startswith("%") and len(token.text) > 1:
             advice = "Of R's % operators, only %in%, %% and %/% are supported. Put spaces round Python's %."
+        if {token.kind, self.tokens[self.place - 1].kind} <= {"name", "number"}:
+            advice += " Put a name with spaces in `backticks`."
         return self.error(f"{what} {_HINTS.get(token.text, advice)}".strip())
 
     def error(self, message: str) -> FormulaError:

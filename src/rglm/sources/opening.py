@@ -21,7 +21,7 @@ from rglm.design.recipe import PER_ROW_ARGUMENTS, Recipe, make_recipe, with_valu
 from rglm.design.terms import Terms
 from rglm.errors import ArgumentError, DataWarning, warn
 from rglm.families.family import Family
-from rglm.rlang.parser import parse_expression
+from rglm.rlang.parser import column_or_expression
 from rglm.rlang.state import State
 from rglm.rlang.syntax import Node
 from rglm.sources.memory import MemorySource
@@ -145,7 +145,7 @@ def _weighted(design: Design, table: Table, weights: Any) -> tuple[Design, Table
     if weights is None:
         return design, table
     if isinstance(weights, str | Node):
-        return weighing(design, table, parse_expression(weights) if isinstance(weights, str) else weights)
+        return weighing(design, table, column_or_expression(weights, table) if isinstance(weights, str) else weights)
     hidden = PER_ROW_ARGUMENTS["weights"]
     return weighing(design, with_values(table, hidden, weights, "weights"), hidden)
 
