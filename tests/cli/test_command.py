@@ -121,8 +121,9 @@ def test_cells_pass_through_as_typed(run, births, name, tmp_path):
 def test_row_names_and_empty_rows_leave_predictions_on_their_rows(run, births, tmp_path):
     (tmp_path / "new.csv").write_text('"","lwt"\n"007",100\n,\n"008",NA\n"009",120\n')
     header, *rows = rows_of(run("--predict", tmp_path / "new.csv", formula="low ~ lwt")[1])
-    assert (header[0], [row[:2] for row in rows]) == (".rownames", [["007", "100"], ["008", "NA"], ["009", "120"]])
-    wanted = rglm.glm("low ~ lwt", rglm.binomial, births).predict({"lwt": [100, np.nan, 120]})
+    assert header[0] == ".rownames"
+    assert [row[:2] for row in rows] == [["007", "100"], ["", ""], ["008", "NA"], ["009", "120"]]
+    wanted = rglm.glm("low ~ lwt", rglm.binomial, births).predict({"lwt": [100, np.nan, np.nan, 120]})
     assert_allclose([float(row[2] or "nan") for row in rows], wanted)
 
 

@@ -1,9 +1,11 @@
 """The command fits every kind of model, and prints what Python does."""
 
+import csv
 import io
 import json
 import re
 import shlex
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -215,3 +217,120 @@ def test_a_trace_stays_out_of_the_table(run):
 
 def test_gam_estimates_a_tweedie_power(run):
     assert "Tweedie" in run("'I(ftv * lwt) ~ s(age, k=4)' FILE --method gam --family 'tw()'")
+
+
+def table_of(text):
+    return pd.read_csv(io.StringIO(text))
+
+
+def test_contrasts_in_a_table_have_intervals_at_the_level(run, births):
+    table = table_of(
+        run("'bwt ~ factor(race)' FILE --print emmeans --with specs=pairwise~race --level .8 --output csv")
+    )
+    wanted = rglm.emmeans(rglm.glm("bwt ~ factor(race)", data=births), "pairwise ~ race").contrasts
+    assert_allclose(table["lower.CL"], wanted.confint(level=0.8)["lower.CL"])
+    assert_allclose(table["p.value"], wanted.summary()["p.value"])
+
+
+def test_results_of_several_tables_are_written_whole(run, births):
+    line = "'bwt ~ smoke + (1 | lwt) + (1 | race)' FILE --method lmer --print coef"
+    wanted = rglm.coef(rglm.lmer("bwt ~ smoke + (1 | lwt) + (1 | race)", births))
+    table = table_of(run(f"{line} --output csv")).set_index([".grpvar", ".grp"])
+    assert_allclose(table, pd.concat(wanted))
+    assert len(run(line).splitlines()) == len(table) + 5 > 60
+    table = table_of(run("'bwt ~ factor(race)' FILE --method aov --print TukeyHSD --output csv"))
+    assert_allclose(table["conf.low"], rglm.TukeyHSD(rglm.aov("bwt ~ factor(race)", births))["factor(race)"].lwr)
+
+
+@pytest.mark.parametrize("name", ["new.csv", "new.xlsx"])
+def test_predictions_keep_the_headings_and_the_empty_rows(run, name):
+    cells = [["lwt", "note", "note", "", "lwt"], [""] * 5, ["100", "a\nb", "c", "d", "1"], [""] * 5, ["120", *"efg2"]]
+    frame = pd.DataFrame(cells)
+    (frame.to_csv if name == "new.csv" else frame.to_excel)(name, header=False, index=False)
+    rows = list(csv.reader(io.StringIO(run(f"'factor(race) ~ lwt' FILE --method multinom --predict {name}"))))
+    assert [row[:-1] for row in rows] == cells
+    assert [row[-1] for row in rows] == [".fitted", "", "3", "", "1"]
+
+
+def test_rows_have_the_numbers_that_a_spreadsheet_shows(run):
+    frame = pd.DataFrame({"y": [1, 2, None, -3, 4], "x": [1, 2, None, 3, 5], "z": ["a\nb", "c", None, "d", "e"]})
+    Path("d.csv").write_text("A title\n\n" + frame.to_csv(index=False))
+    frame.to_excel("d.xlsx", startrow=2, index=False)
+    frame.to_parquet("d.parquet")
+    frame[["y", "x"]].dropna().to_csv("plain.csv", index=False)
+    for name, row in {"d.csv": 7, "d.xlsx": 7, "d.parquet": 4, "plain.csv": 4}.items():
+        assert f"(-3) in row {row}," in run(f"'y ~ x' {name} --family poisson", 1)
+        assert f"in row {row}." in run(f"'y ~ I(1 / (x - 3))' {name} --subset 'x != 3' --predict {name}", 1)
+
+
+def test_other_sheets_and_a_row_of_totals_are_named(run, births):
+    with pd.ExcelWriter("book.xlsx") as book:
+        pd.DataFrame({"Notes": ["none"]}).to_excel(book, sheet_name="About", index=False)
+        pd.concat([births, pd.DataFrame({"lwt": ["Total"]})]).to_excel(book, sheet_name="Data", index=False)
+    assert "With --name, choose from 'Data'." in run("'bwt ~ lwt' book.xlsx", 1)
+    assert "With --predict-name, choose from 'Data'." in run("'bwt ~ lwt' FILE --predict book.xlsx", 1)
+    assert "because of the cells 'Total'" in run("'bwt ~ lwt' book.xlsx --name Data", 1)
+
+
+def test_names_with_spaces(run, births):
+    spaced = births.rename(columns={"age": "Age now", "lwt": "Weight #1"})
+    spaced.assign(**{"How so": births.race.map({1: "a", 2: "b", 3: "c"})}).to_csv("d.csv", index=False)
+    line = "'bwt ~ `Weight #1`' d.csv --weights '{}' --print avg_slopes --with 'variables={}'"
+    assert run(line.format("Age now", "Weight #1")) == run(line.format("`Age now`", "`Weight #1`"))
+    for formula in ("Age now ~ bwt", "bwt ~ Age now", "bwt ~ log(Age now)"):
+        assert "`backticks`" in run(f"'{formula}' d.csv", 1)
+    assert "'`Age now`'?" in run("'bwt ~ Age.now' d.csv", 1)
+    assert "ordered(`How so`, levels" in run("'`How so` ~ bwt' d.csv --method polr", 1)
+    assert '`How so` == "c"' in run("'`How so` ~ bwt' d.csv --family binomial", 1)
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "message"),
+    [
+        ("'bwt ~ s(lwt)' FILE --method gam --tidy --level .9", 1, "no intervals. Add --with parametric=TRUE."),
+        ("'bwt ~ lwt' FILE --method aov --tidy --level .9", 1, "--level has no effect"),
+        ("'bwt ~ lwt + age' FILE --method glmnet --predict FILE --se-fit", 1, "--se-fit does not apply"),
+        ("'bwt ~ (1 | age)' FILE --method lmer --subset 'age < 40' --predict FILE", 1, "--with allow_new_levels=TRUE"),
+        ("'bwt ~ lwt' FILE --with zzz=1", 1, "Choose from 'dispersion'"),
+        ("'bwt ~ lwt' FILE --set contrasts=sum", 1, 'a named list, such as list(tension = "contr.sum")'),
+        ("'bwt ~ lwt' FILE --print emmeans --with specs=lwt at=3", 1, "--with at=list(age = c(40, 60))"),
+        (f"{LOGIT} --maxit 1", 1, "Allow more with --maxit 10."),
+        (f"{LOGIT} --anova F", 1, "Use --anova Chisq,"),
+        (f"{LOGIT} --anova F --with test=Chisq", 2, "give only one"),
+        (f"{LOGIT} --tidy --level 80", 1, "--level must lie"),
+        ("'ftv ~ age' FILE --method hurdle --plot a.png", 1, "Add --effect COLUMN"),
+        ("'bwt ~ age | race' FILE --method feols --plot a.png --effect age", 1, "Use --plot-kind coefficients"),
+        ("'bwt ~ age' FILE --method svyglm --weights lwt --set ids=smoke strata=race", 1, "give --set nest=TRUE"),
+        ("'bwt ~ `type=3`' FILE", 1, "no column 'type=3'"),
+        (f"{LOGIT} --tidy csv --output json", 2, "give only one"),
+        (f"--set maxit=9 {LOGIT}", 2, "FORMULA and FILE before --set"),
+        (f"{LOGIT} --with vcov=1:1e9", 1, "too long"),
+    ],
+)
+def test_remedies_are_the_commands_own(run, line, status, message):
+    assert message in run(line, status)
+
+
+@pytest.mark.parametrize(
+    ("short", "long"),
+    [
+        ("'low ~ lwt' FILE --method firth", "'low ~ lwt' FILE --method firth --family binomial"),
+        (f"{LOGIT} --tidy --output json", f"{LOGIT} --tidy json"),
+        (
+            "'bwt ~ (1 | race)' FILE --method lmer --set REML=F",
+            "'bwt ~ (1 | race)' FILE --method lmer --set REML=FALSE",
+        ),
+        ("'bwt ~ lwt' FILE --print drop1 --with test=F", "'bwt ~ lwt' FILE --print drop1 --with 'test=\"F\"'"),
+    ],
+)
+def test_short_spellings(run, short, long):
+    assert run(short) == run(long)
+
+
+def test_ranges():
+    assert [value_of(text) for text in ("0:2", "1:-1", "c(-1:0, 5)", "a:b")] == [
+        [0, 1, 2],
+        [1, 0, -1],
+        [-1, 0, 5],
+        "a:b",
+    ]

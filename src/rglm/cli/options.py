@@ -24,10 +24,11 @@ _EXAMPLES = """examples:
   rglm "low ~ lwt + smoke" data/birthwt.csv --family binomial --print tbl_regression --output table.docx
 """
 PER_ROW = ("weights", "offset", "subset")
-_MODEL = ("family", "link", "maxit", *PER_ROW)  # the fitters' arguments that have options of their own
+MODEL = ("family", "link", "maxit", *PER_ROW)  # the fitters' arguments that have options of their own
+OWN_REPORTS = ("tidy", "predict", "anova", "confint", "interpret")  # likewise, of the functions that print
 _FORMATS = ("text", "csv", "json", "markdown", "html", "latex")
 _PAIRS: dict[str, Any] = {"metavar": "NAME=VALUE", "nargs": "+", "action": "extend"}
-_READING: dict[str, dict[str, Any]] = {
+READING: dict[str, dict[str, Any]] = {
     "sep": {"metavar": "MARK", "help": 'the separator, with " " for spaces'},
     "decimal": {"metavar": "MARK", "choices": [".", ","], "help": "the decimal mark, . or ,"},
     "skip": {"metavar": "N", "type": int, "help": "the number of lines above the header"},
@@ -90,7 +91,7 @@ def parser(version: str) -> argparse.ArgumentParser:
 
     outputs = command.add_argument_group("what to print in place of the summary")
     output, only = outputs.add_argument, outputs.add_mutually_exclusive_group().add_argument
-    only("--tidy", nargs="?", const="csv", choices=["csv", "json", "markdown"], help="the coefficients, with intervals")
+    only("--tidy", nargs="?", const=True, choices=["csv", "json", "markdown"], help="the coefficients, with intervals")
     only("--predict", metavar="FILE", help="that file's rows as CSV, with their predictions")
     only("--anova", nargs="?", const=True, metavar="TEST", help="the analysis of deviance (Chisq, F, Rao or Cp)")
     only("--confint", action="store_true", help="profile-likelihood intervals")
@@ -115,20 +116,20 @@ def parser(version: str) -> argparse.ArgumentParser:
 
     reading = command.add_argument_group("reading FILE, if its layout is ambiguous").add_argument
     reading_new = command.add_argument_group("reading the file of --predict").add_argument
-    for name, settings in _READING.items():
+    for name, settings in READING.items():
         reading(f"--{name}", **settings)
         reading_new(f"--predict-{name}", **settings).help = f"as --{name}"
     return command
 
 
 def reading_arguments(options: argparse.Namespace, prefix: str = "") -> dict[str, Any]:
-    return {name: getattr(options, prefix + name) for name in _READING}
+    return {name: getattr(options, prefix + name) for name in READING}
 
 
 # An option that would do nothing by itself is a mistake, and is not passed over.
 _NEEDS = {
     "exponentiate": ("tidy", "confint", "print"),
-    "output": ("print", "confint", "anova", "interpret"),
+    "output": ("print", "tidy", "confint", "anova", "interpret"),
     "conf_method": ("tidy",),
     "type": ("predict",),
     "se_fit": ("predict",),
@@ -137,10 +138,10 @@ _NEEDS = {
     "plot_kind": ("plot",),
     "effect": ("plot",),
     "by": ("effect",),
-    **{f"predict_{name}": ("predict",) for name in _READING},
+    **{f"predict_{name}": ("predict",) for name in READING},
 }
-_OWN_OPTIONS = {name: name for name in ("exponentiate", "conf_method", "type", "new_levels", "level")}
-_OWN_OPTIONS["conf_level"] = "level"
+OWN_OPTIONS = {name: name for name in ("exponentiate", "conf_method", "type", "new_levels", "level")}
+OWN_OPTIONS["conf_level"] = "level"
 
 
 def parse(arguments: list[str] | None, version: str) -> argparse.Namespace:
@@ -175,9 +176,12 @@ def _check_source(command: argparse.ArgumentParser, options: argparse.Namespace)
                 command.error(f"{name.upper() if name in ('formula', 'file') else '--' + name} {reason}")
 
     if options.model:
-        fitting = ("formula", "file", "method", "set", *_MODEL, *_READING)
+        fitting = ("formula", "file", "method", "set", *MODEL, *READING)
         refuse(fitting, "is for fitting, and --model is fitted already. New rows go in --predict, with its own options")
     elif options.file is None:
+        for greedy in ("set", "with", "anova"):
+            if getattr(options, greedy) not in (None, True):
+                command.error(f"give FORMULA and FILE before --{greedy}, which takes the words after it as its own")
         command.error("give FORMULA and FILE, or --model. rglm --help has examples")
     table = None if options.output in _FORMATS else options.output
     for option, written in (("save", options.save), ("output", table)):
@@ -188,10 +192,12 @@ def _check_source(command: argparse.ArgumentParser, options: argparse.Namespace)
 
 def _choose_fitter(command: argparse.ArgumentParser, options: argparse.Namespace) -> None:
     """Leaves the fitter's name in `method`, and the text of its arguments in `fit_arguments`."""
-    own = {name: str(value) for name in _MODEL if (value := getattr(options, name)) is not None}
+    own = {name: str(value) for name in MODEL if (value := getattr(options, name)) is not None}
     method, given = python_name(options.method or "glm"), _pairs(command, "set", options.set, own)
     if method not in FITTERS:
         command.error(f"unknown --method '{options.method}'. {suggestion(method, FITTERS)}")
+    if method == "firth":
+        given.setdefault("family", "binomial")  # it takes no other
     if python_name(given.get("family", "")) in ("negative_binomial", "nb", "nb()"):  # theta is to be estimated
         if f"{method}_nb" in FITTERS:
             method = f"{method}_nb"
@@ -208,24 +214,35 @@ def _choose_fitter(command: argparse.ArgumentParser, options: argparse.Namespace
 
 
 def _choose_report(command: argparse.ArgumentParser, options: argparse.Namespace) -> None:
-    """Leaves the text of its arguments in `report_arguments`."""
+    """Leaves the function's name in `report`, and the text of its arguments in `report_arguments`."""
     given = options.report_arguments = _pairs(command, "with", getattr(options, "with"), {})
-    for name, option in _OWN_OPTIONS.items():
+    for name, option in OWN_OPTIONS.items():
         if name in given and getattr(options, option):
             command.error(f"--with {name}= and --{option.replace('_', '-')} are the same, so give only one")
+    if "test" in given and isinstance(options.anova, str):
+        command.error(f"--with test= and --anova {options.anova} each choose the test, so give only one")
     if options.predict and given.keys() & {"se_fit", "interval"}:
         command.error("for the errors of predictions, use --se-fit or --interval in place of --with")
     if supplied := [name for name in given if name in SUPPLIED]:
         command.error(f"--with cannot give {supplied[0]}, which comes from the command's own options")
-    is_other = any(getattr(options, name) for name in ("tidy", "predict", "anova", "confint", "interpret"))
-    if options.all and (is_other or options.print not in (None, "summary")):
+    options.report = next(
+        (name for name in OWN_REPORTS if getattr(options, name)), python_name(options.print or "summary")
+    )
+    if options.tidy:
+        if options.output and options.tidy is not True:
+            command.error(f"--tidy {options.tidy} and --output each choose the format, so give only one")
+        options.output = options.output or ("csv" if options.tidy is True else options.tidy)
+    if options.all and options.report != "summary":
         command.error("--all goes with the summary. For every row of a table, use --output csv")
     if options.output not in (None, *_FORMATS) and Path(options.output).suffix.lower() not in FILE_ENDINGS:
-        command.error(f"--output is {', '.join(_FORMATS)}, or a file whose name ends in {', '.join(FILE_ENDINGS)}")
+        command.error(
+            f"--output is {', '.join(_FORMATS)}, or a file whose name ends in {', '.join(FILE_ENDINGS)} for a paper's "
+            "table. For any other file, redirect the output, as in --output csv > table.csv"
+        )
     if options.print is not None:
         name = options.print = python_name(options.print)
         if name not in REPORTS:
-            hint = f"Use --{name}." if name in ("tidy", "predict", "anova", "confint") else suggestion(name, REPORTS)
+            hint = f"Use --{name}." if name in OWN_REPORTS else suggestion(name, REPORTS)
             command.error(f"unknown --print '{name}'. {hint}")
         own = {"exponentiate": "TRUE"} if options.exponentiate else {}
         known = parameters(REPORTS[name]) | ({"s": False, "exact": False} if name == "coef" else {})  # of a path

@@ -15,10 +15,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rglm.cli.files import read_numbered
 from rglm.cli.options import reading_arguments
 from rglm.data.files.cells import MISSING
 from rglm.data.files.other_programs import Unread
 from rglm.data.files.reading import read_file
+from rglm.data.files.text import FILLED_ROWS
 from rglm.design.design import Design
 from rglm.errors import ArgumentError, DataError, DataWarning, listing, warn
 
@@ -45,11 +47,15 @@ def predictions_text(fit: Any, options: Namespace, named: dict[str, Any]) -> str
         added = {".fitted": result}
     if taken := [name for name in added if name in cells]:
         raise DataError(f"'{options.predict}' already has the column '{taken[0]}'. Rename it, or remove it.")
-    table = _without_unread(cells).assign(**{name: values.array for name, values in added.items()})
+    columns = {name: values.array for name, values in added.items()}
+    if len(cells) > len(new):  # the file's empty rows keep their places
+        places = cells.attrs[FILLED_ROWS]
+        columns = {name: pd.Series(values, places, object) for name, values in columns.items()}
+    table = _without_unread(cells).assign(**columns)
     if not table.index.equals(pd.RangeIndex(len(table))):
         table = table.reset_index(names=".rownames" if table.index.names == [None] else None)
-    columns, written = [[_inert(str(name)), *_column_text(column)] for name, column in table.items()], io.StringIO()
-    csv.writer(written, lineterminator="\n").writerows(zip(*columns, strict=True))
+    texts, written = [[_inert(str(name)), *_column_text(column)] for name, column in table.items()], io.StringIO()
+    csv.writer(written, lineterminator="\n").writerows(zip(*texts, strict=True))
     return written.getvalue()
 
 
@@ -64,10 +70,11 @@ def _values_and_cells(design: Design, options: Namespace) -> tuple[pd.DataFrame,
             with path.open("rb") as pipe, (path := Path(folder, path.name)).open("wb") as copy:
                 shutil.copyfileobj(pipe, copy)
         try:
-            cells = read_file(path, given, offered | {"verbatim": True})
-            if not (given["decimal"] or offered["decimal"]) and _may_mark_thousands(design, cells, options):
+            cells = read_file(path, given, offered | {"form": "verbatim"})
+            used = cells.loc[:, ~cells.columns.duplicated()]  # a repeated heading means its first column, as in R
+            if not (given["decimal"] or offered["decimal"]) and _may_mark_thousands(design, used, options):
                 offered["decimal"] = ","
-            return read_file(path, given, offered | {"text": _label_columns(design, cells)}), cells
+            return read_numbered(path, given, offered | {"text": _label_columns(design, used)}), cells
         except DataError as error:
             hint = " For this file, the reading options begin with --predict-." if path.exists() else ""
             raise DataError(f"{error}{hint}") from error

@@ -13,13 +13,16 @@ import numpy as np
 import pandas as pd
 
 import rglm
+from rglm.cli.files import naming_sheets
 from rglm.cli.functions import REPORTS, parameters
 from rglm.cli.predictions import predictions_text
-from rglm.cli.values import value_of
+from rglm.cli.values import values_for
 from rglm.errors import ArgumentError, choose
 from rglm.inference.effects.estimates import EmmGrid
 from rglm.inference.effects.means import EmmList
 from rglm.model.result import Result, model_of
+from rglm.models.lm.tukey import TukeyDifferences
+from rglm.models.mixed.by_group import ByGroup
 from rglm.printing.markup import csv_text
 from rglm.printing.numbers import format_number
 from rglm.printing.tables import PlainTable, Printed
@@ -31,15 +34,17 @@ _LEVELS = ("level", "conf_level")
 
 
 def report_text(fit: Any, options: Namespace) -> str:
-    named = {name: value_of(text) for name, text in options.report_arguments.items()}
+    # A penalised path's methods take other arguments than the functions of the same names.
+    named = values_for(getattr(fit, options.report, getattr(rglm, options.report)), options.report_arguments)
     if "transform" in named:
         named["transform"] = _TRANSFORMS[choose("transform", named["transform"], _TRANSFORMS)]
     if options.predict:
-        return predictions_text(fit, options, named)
+        with naming_sheets(options.predict, options.predict_name, "--predict-name"):
+            return predictions_text(fit, options, named)
     if options.exponentiate and not options.confint:
         named["exponentiate"] = True
     result = _result(fit, options, named)
-    output = options.output or options.tidy or "text"
+    output = options.output or "text"
     if isinstance(result, rglm.RegressionTable):
         return _paper_table(result, output)
     if output == "text":
@@ -55,6 +60,9 @@ def _result(fit: Any, options: Namespace, named: dict[str, Any]) -> Any:
         named |= {"conf_method": options.conf_method} if options.conf_method else {}
         if has_errors and (named.get("parametric") or tidy_rows(model_of(fit)) is None):
             named = {"conf_int": True, "conf_method": quick_method(fit, named.get("vcov"))} | named
+        elif options.level != 0.95:
+            remedy = "Add --with parametric=TRUE" if has_errors and model_of(fit).design.smooths else "Leave it out"
+            raise ArgumentError(f"--level has no effect on this model's --tidy, which has no intervals. {remedy}.")
         return _call(rglm.tidy, fit, options, named)
     if options.confint:
         limits = _call(rglm.confint, fit, options, named)
@@ -86,6 +94,11 @@ def _text(result: Any, in_full: bool) -> str:
     if isinstance(result, pd.DataFrame | pd.Series) and not isinstance(result, Printed):
         table = _frame(result)
         return str(table.to_string(index=False, float_format=format_number, na_rep="NA"))
+    if isinstance(result, ByGroup):
+        tables = (
+            f"${name}\n{table.to_string(float_format=format_number, na_rep='NA')}" for name, table in result.items()
+        )
+        return "\n\n".join(tables)
     return str(result)
 
 
@@ -101,7 +114,11 @@ def _paper_table(table: rglm.RegressionTable, output: str) -> str:
 def _frame(result: Any) -> pd.DataFrame:
     """One plain table, with any row names as its first column."""
     if isinstance(result, EmmList):
-        result = result.contrasts
+        result = result.contrasts.summary(infer=True)
+    if isinstance(result, TukeyDifferences):
+        result = result.tidy()
+    if isinstance(result, ByGroup):
+        result = pd.concat(result, names=[".grpvar", ".grp"]).reset_index()
     if isinstance(result, EmmGrid):
         result = result.summary()
     if isinstance(result, pd.Series):

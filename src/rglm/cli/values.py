@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import inspect
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import rglm
-from rglm.errors import ArgumentError, FormulaError, suggestion
+from rglm.errors import ArgumentError, FormulaError, LimitError, suggestion
 from rglm.families.catalogue import FAMILIES, as_family
+from rglm.rlang import limits
 from rglm.rlang.parser import parse_expression
 from rglm.rlang.syntax import Call, Infix, Literal, Name, Node, Prefix, exact_text
 
@@ -22,8 +24,22 @@ def python_name(name: str) -> str:
     return "lambda_" if name == "lambda" else name.replace(".", "_")
 
 
+def values_for(function: Callable[..., Any], texts: Mapping[str, str]) -> dict[str, Any]:
+    return _with_flags(function, {name: value_of(text) for name, text in texts.items()})
+
+
+def _with_flags(function: Callable[..., Any], named: dict[str, Any]) -> dict[str, Any]:
+    """T and F are logical only for an argument that takes no text, since F is also a test, a sex or a column."""
+    named = dict(named)
+    for name, parameter in inspect.signature(function).parameters.items():
+        kinds = str(parameter.annotation).split(" | ")
+        if named.get(name) in ("T", "F") and "bool" in kinds and "str" not in kinds:
+            named[name] = named[name] == "T"
+    return named
+
+
 def value_of(text: str) -> Any:
-    """A constant, `c(...)` or `list(...)`. Anything else, such as a word, a column or a formula, stays text."""
+    """A constant, `0:2`, `c(...)` or `list(...)`. Anything else, such as a word, a column or a formula, stays text."""
     try:
         node = parse_expression(text)
     except FormulaError as error:
@@ -59,12 +75,22 @@ def _value(node: Node, text: str) -> Any:
             return int(number)
         case Literal() if node.spelling != "NA":
             return node.value
+        case Name() if text.startswith("`"):
+            return node.key
+        case Infix(operands=(start, end), symbols=(":",)):
+            first, last = _inner(start), _inner(end)
+            if isinstance(first, int) and isinstance(last, int):
+                if abs(last - first) >= limits.SEQUENCE_LENGTH:
+                    raise LimitError(f"{text} is too long. The limit is {limits.SEQUENCE_LENGTH:,} values.")
+                return [*range(first, last, 1 if first < last else -1), last]
         case Prefix(symbol="-", operand=Literal(value=float())):
             return -_value(node.operand, text)
         case Infix(operands=(Literal(value=float(top)), Literal(value=float(bottom))), symbols=("/",)) if bottom:
             return top / bottom
         case Call(function="c" | "list"):
             items = [_inner(each) for each in node.arguments]
+            if node.function == "c" and not any(node.keywords):
+                return [each for item in items for each in (item if isinstance(item, list) else [item])]
             if not any(node.keywords):
                 return items
             if not all(node.keywords) or len(set(node.keywords)) < len(items):
@@ -72,7 +98,7 @@ def _value(node: Node, text: str) -> Any:
             return dict(zip(node.keywords, items, strict=True))
         case Call() if node.function in _FUNCTIONS:
             values, named = _arguments(node)
-            return _FUNCTIONS[node.function](*values, **named)
+            return _FUNCTIONS[node.function](*values, **_with_flags(_FUNCTIONS[node.function], named))
     return text
 
 

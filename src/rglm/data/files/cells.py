@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from itertools import islice
 
 import pandas as pd
@@ -54,6 +54,11 @@ def with_row_names(table: pd.DataFrame, has_row_names: bool) -> pd.DataFrame:
     is_counted = all(str(name) == str(number) for number, name in enumerate(table.index, 1))
     empty = [name for name in table if name.startswith("Unnamed: ") and (table[name].dropna() == "").all()]
     return (table.reset_index(drop=True) if is_counted else table).drop(columns=empty).copy()  # in a few blocks
+
+
+def with_numbers(table: pd.DataFrame, numbers: Sequence[int]) -> pd.DataFrame:
+    """Rows that have no names go by their numbers in the file."""
+    return table.set_axis(numbers) if table.index.equals(pd.RangeIndex(len(table))) else table
 
 
 def _decimal_mark(columns: list[pd.Series], sep: str) -> str:

@@ -23,6 +23,10 @@ class Dialect(NamedTuple):
             return any(cells[-1] for cells in self.body)
         return not self.names[0] and any(cells[0] for cells in self.body)
 
+    @property
+    def lacks_name(self) -> bool:
+        return len(self.names) < self.width and self.has_row_names
+
     def heads_numbers(self, cells: list[str]) -> list[bool]:
         """For each column of numbers, whether this row has a word there, as a header would."""
         cells = ["row", *cells] if len(cells) == self.width - 1 else cells
@@ -53,7 +57,7 @@ def find_header(numbered_rows: Iterable[tuple[int, list[str]]], sep: str, may_ha
         named, body = sum(map(bool, names)), [cells for below, cells in rows.items() if below > line]
         names_most = 2 * named > len(used) or named == len(names) or (not names[0] and named == len(used) - 1)
         dialect = Dialect(sep, line, names, body, max(width, len(names)))
-        repeats_row_names = len(names) < width and dialect.has_row_names and len({row[0] for row in body}) < len(body)
+        repeats_row_names = dialect.lacks_name and len({row[0] for row in body}) < len(body)
         is_title = repeats_row_names or (len(names) > 1 and {len(cells) for cells in body} == {1})
         if len(names) < width - 1 or not names_most or (may_have_title and is_title):
             continue

@@ -5,6 +5,7 @@ import os
 import tempfile
 import zipfile
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -72,6 +73,14 @@ def read_file(path: Path, given: dict[str, Any], offered: dict[str, Any]) -> pd.
     except Exception as error:  # each library has errors of its own for a damaged file
         remedy = " Save it as UTF-8, or give its encoding, such as cp1252." if isinstance(error, UnicodeError) else ""
         raise DataError(f"Cannot read '{path}': {str(error).strip().removesuffix('.')}.{remedy}") from error
+
+
+def sheets_of(path: Path) -> list[str]:
+    """None, unless it is a workbook that can be opened."""
+    if _READERS.get(path.suffix.lower()) is read_workbook:
+        with suppress(Exception), pd.ExcelFile(path.expanduser()) as workbook:
+            return list(workbook.sheet_names)
+    return []
 
 
 def _read(file: Path, given: dict[str, Any], offered: dict[str, Any]) -> pd.DataFrame:

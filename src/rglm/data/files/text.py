@@ -7,23 +7,26 @@ import io
 import lzma
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 
-from rglm.data.files.cells import MISSING, SAMPLE, are_mostly_numbers, typed, with_row_names
-from rglm.data.files.dialect import checked, find_header
+from rglm.data.files.cells import MISSING, SAMPLE, are_mostly_numbers, typed, with_numbers, with_row_names
+from rglm.data.files.dialect import Dialect, checked, find_header
 from rglm.errors import DataError, import_extra, suggestion
 
+# For the command: values under the file's own row numbers, or every cell, heading and empty row as it was typed.
+Form = Literal["numbered", "verbatim"] | None
+FILLED_ROWS = "filled rows"  # in the attrs of a verbatim table, the positions of those that the other forms have
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _EXACT = {"float_precision": "round_trip"} if re.match(r"2\.|3\.0\.", pd.__version__) else {}  # the default from 3.1
 csv.field_size_limit(2**31 - 1)  # pandas reads a cell of any length, so the check of the rows must too
 
 
 def read_text(
-    file: Path, text: Any, verbatim: bool, sep: str | None, decimal: str | None, skip: int | None, encoding: str | None
+    file: Path, text: Any, form: Form, sep: str | None, decimal: str | None, skip: int | None, encoding: str | None
 ) -> pd.DataFrame:
     with _OPENERS.get(file.suffix.lower(), open)(file, "rt", encoding=encoding or "utf-8") as opened:
         lines = ["\n" if number < (skip or 0) else line.lstrip("\ufeff") for number, line in enumerate(opened)]
@@ -31,10 +34,15 @@ def read_text(
     seps = [{r"\t": "\t", r"\s+": " ", "": " "}.get(sep, sep)] if sep is not None else "\t;|, "
     readings = filter(None, (find_header(_rows(top, mark, quoting), mark, skip is None) for mark in seps))
     dialect = checked(max(readings, key=lambda each: each.merit('"' in "".join(top)), default=None), skip is None)
-    sep, lacks_name = dialect.sep, dialect.has_row_names and len(dialect.names) < dialect.width
+    sep, lacks_name = dialect.sep, dialect.lacks_name
     width = len(dialect.names) + lacks_name
-    if not _is_regular(kept := lines[dialect.line :], sep, width, quoting):
-        kept = list(_checked_lines(lines, dialect.line, sep, width, quoting))
+    kept, verbatim = lines[dialect.line :], form == "verbatim"
+    places: Sequence[int] = range(dialect.line + 1, len(lines) + 1)
+    last = len(lines)
+    if not _is_regular(kept, sep, width, quoting):
+        rows = dict(_checked_rows(lines, dialect.line, sep, width, quoting))
+        kept, places = list(rows.values()), list(rows)
+        last = "".join(lines).rstrip("\n").count("\n") + 1 - sum(row.count("\n", 0, -1) for row in kept)
     content = "".join([f'""{sep}' * lacks_name, *kept]).encode()
     layout = {"sep": r"\s+" if sep == " " else sep, "usecols": range(width), "index_col": False, "low_memory": False}
     layout |= {"keep_default_na": False, "skipinitialspace": not verbatim or f'{sep} "'.encode() in content, **quoting}
@@ -44,8 +52,22 @@ def read_text(
     table = None if verbatim else pd.read_csv(io.BytesIO(content), dtype=as_text or None, **layout, **numbers)
     if table is None or any(_is_misread(column) for name, column in table.items() if name not in as_text):
         table = pd.read_csv(io.BytesIO(content), dtype=object, **layout)
-    table = table.rename(columns=str.strip)
-    return with_row_names(table if verbatim else typed(table, text or (), decimal, sep), dialect.has_row_names)
+    if not verbatim:
+        table = typed(table.rename(columns=str.strip), text or (), decimal, sep)
+    return _in_form(table, form, dialect, places[1:], last)
+
+
+def _in_form(table: pd.DataFrame, form: Form, dialect: Dialect, places: Sequence[int], last: int) -> pd.DataFrame:
+    """`places` are the rows' numbers in a spreadsheet, where the table ends at `last`."""
+    if form != "verbatim":
+        table = with_row_names(table, dialect.has_row_names)
+        return with_numbers(table, places) if form == "numbered" else table
+    names = [".rownames", *dialect.names[not dialect.lacks_name :]] if dialect.has_row_names else dialect.names
+    first, unnamed = dialect.line + 2, [""] * (table.shape[1] - len(names))
+    filled = pd.Index(places, dtype=int) - first
+    table = table.set_axis(filled).reindex(range(last - first + 1)).set_axis([*names, *unnamed], axis=1)
+    table.attrs[FILLED_ROWS] = filled
+    return table
 
 
 def _is_misread(column: pd.Series) -> bool:
@@ -80,8 +102,11 @@ def _is_regular(lines: list[str], sep: str, width: int, quoting: dict[str, Any])
     return Counter(map(len, csv.reader(lines, delimiter=sep, skipinitialspace=True, **quoting))) == {width: len(lines)}
 
 
-def _checked_lines(lines: list[str], header: int, sep: str, width: int, quoting: dict[str, Any]) -> Iterator[str]:
-    """The header and the rows. A row may lack its last cells, as spreadsheets save it, unless spaces part them."""
+def _checked_rows(
+    lines: list[str], header: int, sep: str, width: int, quoting: dict[str, Any]
+) -> Iterator[tuple[int, str]]:
+    """Numbered, from the header on. A row may lack its last cells, as spreadsheets save it, unless spaces part them."""
+    breaks = 0  # those within cells, which begin no row
     for first, cells in (row for row in _rows(lines, sep, quoting) if row[0] >= header):
         is_short = len(cells) < width and (len(cells) == 1 or sep == " ") and first > header
         if is_short or "".join(cells[width:]).strip():
@@ -90,11 +115,12 @@ def _checked_lines(lines: list[str], header: int, sep: str, width: int, quoting:
         holds_rows = len(own) > 2 and width > 1 and all(line.count(sep) == width - 1 for line in own[1:-1])
         if holds_rows or (len(own) > 1 and not re.search(rf"""["']\s*({re.escape(sep)}|$)""", own[-1])):
             raise DataError(f"a quote opened on line {first + 1} runs on into the next rows. Close it.")
-        yield from own
+        yield first + 1 - breaks, "".join(own)
+        breaks += len(own) - 1
 
 
 def read_workbook(
-    file: Path, text: list[str] | None, verbatim: bool, decimal: str | None, skip: int | None, name: str | None
+    file: Path, text: list[str] | None, form: Form, decimal: str | None, skip: int | None, name: str | None
 ) -> pd.DataFrame:
     import_extra("openpyxl", "files")
     with pd.ExcelFile(file) as workbook:
@@ -104,9 +130,13 @@ def read_workbook(
         rows = [(line, cells) for line, *cells in top.fillna("").iloc[skip:].itertuples() if any(cells)]
         dialect = checked(find_header(rows, "\t", skip is None), may_have_title=skip is None)
         table = pd.read_excel(workbook, name or 0, header=dialect.line, dtype=object, na_filter=False)
-    table = table[table.ne("").any(axis=1)].reset_index(drop=True).rename(columns=lambda label: str(label).strip())
-    text = [*(text or ()), *(label for label, column in table.items() if _holds_codes(column))]
-    return with_row_names(table if verbatim else typed(table, text, decimal, "\t"), dialect.has_row_names)
+    table = table[table.ne("").any(axis=1)]
+    places = (table.index + dialect.line + 2).tolist()
+    table = table.reset_index(drop=True).rename(columns=lambda label: str(label).strip())
+    if form != "verbatim":
+        text = [*(text or ()), *(label for label, column in table.items() if _holds_codes(column))]
+        table = typed(table, text, decimal, "\t")
+    return _in_form(table, form, dialect, places, max(places, default=0))
 
 
 def _holds_codes(column: pd.Series) -> bool:
