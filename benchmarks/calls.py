@@ -140,7 +140,7 @@ drawn(plot_ranef(fit))  # drawn(print(lattice::dotplot(lme4::ranef(fit))))
     "polr": "brant(fit)  # brant::brant(fit)",
     "zeroinfl": """
 vuong(fit, glm("k ~ x0", poisson, d))  # capture.output(pscl::vuong(fit, glm(k ~ x0, poisson, d)))
-Anova(fit, test_statistic="Wald")  # car::Anova(fit)
+Anova(fit, test_statistic="LR")
 """,
     "cv_glmnet": "predict(fit, X)  #\ndrawn(plot(fit))  #",
 }

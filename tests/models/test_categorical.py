@@ -191,10 +191,12 @@ def test_ordinal_means_and_limits_are_rs(days):
 def test_terms_are_tested_by_refitting(fitter, days):
     fit, smaller = fitter("Eth + x", days), fitter("Eth", days)
     gain = 2 * (fit.logLik() - smaller.logLik())
-    found = fit.Anova()["LR Chisq"]["x"], fit.drop1(test="Chisq")["LRT"]["x"], fit.lrtest("x").statistic
+    found = fit.Anova(2, "LR")["LR Chisq"]["x"], fit.drop1(test="Chisq")["LRT"]["x"], fit.lrtest("x").statistic
     assert_allclose(found, gain, atol=1e-6)
     assert fit.step(trace=False).formula == smaller.formula
     assert fit.wald_test("x").statistic == pytest.approx(fit.Anova(2, "Wald")["Chisq"]["x"])
+    usual = "Wald" if "zero_x" in fit.vcov() else "LR"
+    assert str(fit.Anova()) == str(fit.Anova(2, usual))
 
 
 def test_a_class_that_never_occurs_in_a_level_is_separation(days):

@@ -36,8 +36,8 @@ def Anova(
     Args:
         fit: A fitted model.
         type: 2 or `"II"` ignores the terms that contain the one tested. 3 or `"III"` keeps them all.
-        test_statistic: `"LR"`, `"Wald"` (or `"Chisq"`) or `"F"`. The default is F for `lm`, and otherwise the
-            likelihood ratio, or Wald's test if there is a `vcov`.
+        test_statistic: `"LR"`, `"Wald"` (or `"Chisq"`) or `"F"`. The default is F for `lm`, Wald's test for mixed,
+            zero-inflated and hurdle models or if there is a `vcov`, and otherwise the likelihood ratio.
         vcov: Another covariance, as in `coeftest`.
 
     Returns:

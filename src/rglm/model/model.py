@@ -37,7 +37,7 @@ class Conventions:
     tests_by_profile: bool = False  # a coefficient is tested by its likelihood ratio, since Wald's test would mislead
     nested_tests: tuple[str, ...] = ("Chisq", "LRT", "F")
     wald_test: str = "Chisq"  # or "F", with t tests in coeftest
-    partial_test: str = "LR"  # Anova's, where it is not F
+    partial_test: str = "LR"  # Anova's, where it is not F. "Wald" is "Chisq" in a mixed model's layout
     clustered_errors: str = "HC0"
     robust_types: tuple[str, ...] = ()  # if it does not have them all
     has_t_tests: bool = False  # in coeftest, though its other tests are normal ones

@@ -27,7 +27,7 @@ _NOTHING = 1e-6  # an expected number of excess zeros
 
 
 class CountModel(JointModel):
-    conventions = replace(JointModel.conventions, residuals="pearson", has_t_tests=True)
+    conventions = replace(JointModel.conventions, residuals="pearson", has_t_tests=True, partial_test="Chisq")
     headings: ClassVar[tuple[str, str]]
     residual_quartiles: list[float] | None
 
