@@ -1,6 +1,7 @@
 """Penalised paths meet the conditions for a minimum at every point."""
 
 import pickle
+import warnings
 
 import dask.dataframe as dd
 import numpy as np
@@ -144,3 +145,24 @@ def test_predict_takes_glmnet_s_names(frame):
 def test_glance_has_the_null_deviance(births):
     row = rglm.glance(glmnet(BIRTHS, births, binomial)).iloc[0]
     assert_allclose(row[["nulldev", "nobs"]], [234.672, 189], rtol=1e-6)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson", rglm.poisson("identity")])
+def test_a_run_of_penalties_is_the_same_as_one_at_a_time(family, monkeypatch):
+    rng = np.random.default_rng(3)
+    x = rng.normal(size=(60, 3))
+    y, given = rng.poisson(np.exp(1.5 * x[:, 0])), {"alpha": 0.7, "foldid": np.arange(60) % 3}
+
+    def fitted():
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            fit = cv_glmnet(x, y, family, **given) if isinstance(family, str) else glmnet(x, y, family)
+        return fit, [str(each.message) for each in caught]
+
+    together, cautions = fitted()
+    monkeypatch.setattr("rglm.solver.lasso.path._LONGEST_RUN", 1)
+    in_turn, wanted = fitted()
+    assert cautions == wanted
+    assert bool(cautions) != isinstance(family, str)  # the identity link's path ends at the edge
+    assert_allclose(coef(together, s=together.lambda_), coef(in_turn, s=in_turn.lambda_), atol=1e-6)
+    if not cautions:
+        assert_allclose(together.cvm, in_turn.cvm, rtol=1e-6)

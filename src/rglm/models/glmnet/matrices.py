@@ -75,13 +75,13 @@ def stand_in(matrix: Matrix, y: Any) -> tuple[str, pd.DataFrame]:
     rows = matrix.values.shape[0]
     if isinstance(y, str) or is_dask(y) or not hasattr(y, "__len__") or isinstance(y, dict) or len(y) != rows:
         raise ArgumentError(f"With a matrix, y must have a response for each of its {rows} rows.")
-    frame = pd.DataFrame({"x": matrix.gaps}, index)
+    frame = pd.DataFrame({"x": matrix.gaps}, index, copy=False)
     y = as_table(frame).aligned(y, "y")
     y = y.to_pandas() if hasattr(y, "to_pandas") else y
-    columns = pd.DataFrame(y).set_axis(frame.index)
-    if columns.shape[1] not in (1, 2):
-        raise DataError(f"y has {columns.shape[1]} columns. It takes one, or two of failures and successes.")
-    if columns.shape[1] == 1:
-        return "y ~ x", frame.assign(y=columns.iloc[:, 0].array)
-    counts = {"failures": columns.iloc[:, 0].array, "successes": columns.iloc[:, 1].array}  # in glmnet's order
-    return "cbind(successes, failures) ~ x", frame.assign(**counts)
+    columns = [y.array] if isinstance(y, pd.Series) else [column.array for _, column in pd.DataFrame(y).items()]
+    if len(columns) not in (1, 2):
+        raise DataError(f"y has {len(columns)} columns. It takes one, or two of failures and successes.")
+    names = ["y"] if len(columns) == 1 else ["failures", "successes"]  # in glmnet's order
+    for name, column in zip(names, columns, strict=True):
+        frame[name] = column
+    return "y ~ x" if len(columns) == 1 else "cbind(successes, failures) ~ x", frame

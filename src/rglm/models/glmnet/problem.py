@@ -74,7 +74,8 @@ class Problem:
         else:
             size = max(_SLAB_ROWS if folds is None else _ROWS_OF_FOLDS, 8 * self.width)
             pieces = 1 if sparse.issparse(matrix) else -(-len(slab) // size)
-            self.slabs = MemorySource(list(map(slab.take, np.array_split(np.arange(len(slab)), pieces))), source.rows)
+            parts = [slab.take(slice(len(slab) * n // pieces, len(slab) * (n + 1) // pieces)) for n in range(pieces)]
+            self.slabs = MemorySource(parts, source.rows)
 
     def deviances(self, left_out: Any = (NO_FOLD,)) -> Deviances:
         return Deviances(self.slabs, self.family, np.array(left_out), self.width, self.disjoint)

@@ -29,6 +29,11 @@ class Penalty(NamedTuple):
         size = np.abs(beta)
         return np.einsum("...j,...j->...", size, self.lasso + self.ridge * size / 2)
 
+    def times(self, lambdas: Array) -> Penalty:
+        """Its rows for each multiple in turn."""
+        lasso, ridge = (np.multiply.outer(lambdas, each).reshape(-1, each.shape[1]) for each in self[:2])
+        return Penalty(lasso, ridge, np.concatenate([self.allowed] * len(lambdas)))
+
     def part(self, *index: object) -> Penalty:
         return Penalty(*(values[index] for values in self))  # type: ignore[index]
 

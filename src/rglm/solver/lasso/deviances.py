@@ -31,6 +31,9 @@ class Points(NamedTuple):
     def deviance(self) -> float:
         return float(self.deviances[0])
 
+    def take(self, fits: Array | slice) -> Points:
+        return Points(self.beta[fits], self.deviances[fits], self.score[fits])
+
 
 @dataclass(frozen=True, eq=False)
 class Deviances:

@@ -7,6 +7,7 @@ exact, so the curvature is kept for as long as the steps shrink quickly.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
@@ -28,12 +29,30 @@ _ROWS_TO_SHARE = 40  # for each column. With so many, the folds' weights are muc
 class Newton:
     """`here` is the last point that was evaluated, and `answer` lies one negligible step beyond it."""
 
+    curvatures: Sequence[Curvature]
+    stacked: Any  # the same in one array, if they are small
+
     def __init__(self, deviances: Deviances, start: Points, rows: int, floor: float) -> None:
         self.deviances, self.here, self.answer, self.floor = deviances, start, start, floor
         self.is_quadratic = deviances.family.is_least_squares
         self.may_share = rows >= _ROWS_TO_SHARE * start.beta.shape[1] and not deviances.family.edges
         self.is_stale, self.refreshes, self.fall = True, 0, np.inf
-        self.origin = start
+        self.origin, self.fits = start, len(start.beta)
+        self.is_small = start.beta.shape[1] <= _MOST_STACKED and not (deviances.is_wide or deviances.disjoint)
+
+    def stack(self, start: Points, copies: int) -> None:
+        """Begin from the last fits in `start`, with copies of them, so that each copy can take another penalty."""
+        if copies == 1 and len(self.here.beta) == self.fits:
+            return
+        self._take(start, np.arange(-self.fits, 0))
+        self.is_stale |= not self.is_quadratic
+        self.root(self.here)  # once, for all the copies
+        self._take(self.here, order := np.tile(np.arange(self.fits), copies))
+        self.curvatures, self.stacked = [self.curvatures[fit] for fit in order], self.stacked[order]
+
+    def _take(self, start: Points, order: Array) -> None:
+        self.here, self.origin = start.take(order), self.origin.take(order)
+        self.deviances = replace(self.deviances, left_out=self.deviances.left_out[order])
 
     def solve(self, penalty: Penalty) -> bool:
         self.penalty, self.refreshes, self.fall = penalty, 0, np.inf
@@ -54,10 +73,9 @@ class Newton:
 
     def root(self, point: Points) -> Sequence[Curvature]:
         if self.is_stale:
-            is_shared = self.may_share and (self.is_quadratic or not self.refreshes)
-            self.curvatures: Any = self.deviances.curvatures(point.beta, is_shared)
-            is_small = point.beta.shape[1] <= _MOST_STACKED and not (self.deviances.is_wide or self.deviances.disjoint)
-            self.stacked = np.array([cast(Summed, each).top for each in self.curvatures]) if is_small else None
+            is_shared = self.may_share and len(point.beta) == self.fits and (self.is_quadratic or not self.refreshes)
+            self.curvatures = self.deviances.curvatures(point.beta, is_shared)
+            self.stacked = np.array([cast(Summed, own).top for own in self.curvatures]) if self.is_small else None
             self.is_stale, self.refreshes, self.fall = False, self.refreshes + 1, np.inf
         return list(self.curvatures)
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -24,6 +26,9 @@ _FLOOR = 1e-4  # of the null deviance: a perfect fit is not chased below it
 _RUNAWAY = 0.01  # a last step of this size in the linear predictor gains nothing only if it is on its way to infinity
 _FEWEST_SCREENED = 200  # so many columns may join those that are tried, or as many again
 _MOST_DOUBLINGS = 60
+_WORK_OF_RUN, _LONGEST_RUN = 24_000, 34  # a longer run starts too far from its end, which the path may never reach
+
+Found = tuple[Array, Points, Array]  # the columns that were tried, each fit's answer in them, and the first's last step
 
 
 class Net(NamedTuple):
@@ -82,17 +87,21 @@ def solve_paths(deviances: Deviances, net: Net, rows: int) -> Paths:
     lambdas = _sequence(net, pulls[0].max()) if net.lambdas is None else net.lambdas
     unit, previous = Penalty(lasso * net.alpha, ridge, allowed), pulls.max() / max(net.alpha, _LEAST_ALPHA)
     begun = deviances, here, rows, _FLOOR * abs(null.deviance)
-    is_dual = min(lambdas) > 0 and InRowSpace.suits(deviances, unit, spread)
-    solver = InRowSpace(*begun, unit) if is_dual else _Screened(*begun) if deviances.is_wide else _Whole(*begun)
-    for penalty in map(float, lambdas):
-        if (found := solver.at(unit, penalty, previous)) is None:
+    if min(lambdas) > 0 and InRowSpace.suits(deviances, unit, spread):
+        solutions = _in_turn(InRowSpace(*begun, unit), unit, lambdas, previous)
+    elif deviances.is_wide:
+        solutions = _in_turn(_Screened(*begun), unit, lambdas, previous)
+    else:
+        solutions = _in_runs(Newton(*begun), unit, lambdas, rows)
+    for penalty, found in zip(lambdas.tolist(), solutions, strict=True):
+        if found is None:
             paths.failed_at = penalty
             break
         columns, answer, last_step = found
         if net.lambdas is None and not paths.lambdas and net.alpha >= _LEAST_ALPHA:
             answer.beta[0], answer.deviances[0] = here.beta[0, columns], here.deviance  # zero, and not rounding
         paths.diverges |= penalty == 0 and _runs_away(deviances.family, last_step, spread[0, columns])
-        paths.lambdas.append(previous := penalty)
+        paths.lambdas.append(penalty)
         paths.deviances.append(answer.deviance)
         paths.points.append((columns, answer.beta))
         report_pass(f", penalty {len(paths.lambdas)} of {len(lambdas)}", begins=False)
@@ -101,17 +110,27 @@ def solve_paths(deviances: Deviances, net: Net, rows: int) -> Paths:
     return paths
 
 
-class _Whole:
-    """Solves for all the columns, and keeps the curvature from one penalty to the next."""
+def _in_runs(newton: Newton, unit: Penalty, lambdas: Array, rows: int) -> Iterator[Found | None]:
+    """Solves for all the columns. A small problem costs calls, not arithmetic, so it takes many penalties at once."""
+    fits, width = unit.lasso.shape
+    work = fits * (width**2 + rows * (not newton.is_quadratic))
+    length, columns = min(max(_WORK_OF_RUN // work * newton.is_small, 1), _LONGEST_RUN), np.arange(width)
+    while len(run := lambdas[:length]):
+        newton.stack(start := newton.here, len(run))
+        if newton.solve(unit.times(run)):
+            lambdas, steps = lambdas[length:], newton.answer.beta - newton.here.beta
+            for first in range(0, len(steps), fits):
+                yield columns, newton.answer.take(slice(first, first + fits)), steps[first]
+        elif len(run) == 1:
+            yield None
+            return
+        else:  # to find the first that fails
+            newton.stack(start, length := 1)
 
-    def __init__(self, deviances: Deviances, start: Points, rows: int, floor: float) -> None:
-        self.newton, self.columns = Newton(deviances, start, rows, floor), np.arange(start.beta.shape[1])
 
-    def at(self, unit: Penalty, penalty: float, previous: float) -> tuple[Array, Points, Array] | None:
-        newton = self.newton
-        if not newton.solve(Penalty(unit.lasso * penalty, unit.ridge * penalty, unit.allowed)):
-            return None
-        return self.columns, newton.answer, newton.answer.beta[0] - newton.here.beta[0]
+def _in_turn(solver: InRowSpace | _Screened, unit: Penalty, lambdas: Array, first: float) -> Iterator[Found | None]:
+    for previous, penalty in itertools.pairwise([first, *lambdas.tolist()]):
+        yield solver.at(unit, penalty, previous)
 
 
 class _Screened:
@@ -126,7 +145,7 @@ class _Screened:
         self.pulls: Array | None = None
         self.is_used = (start.beta != 0).any(axis=0)
 
-    def at(self, unit: Penalty, penalty: float, previous: float) -> tuple[Array, Points, Array] | None:
+    def at(self, unit: Penalty, penalty: float, previous: float) -> Found | None:
         if self.pulls is None:
             self.reach = np.where(unit.allowed & (unit.lasso > 0), 1 / unit.lasso, 0)
             self.is_smooth = (unit.allowed & (unit.lasso == 0)).any(axis=0)
@@ -139,15 +158,15 @@ class _Screened:
             columns, here = np.flatnonzero(is_tried), self.here
             start = Points(here.beta[:, columns], here.deviances, here.score[:, columns])
             some = self.deviances if is_tried.all() else self.deviances.select(columns)
-            found = _Whole(some, start, self.rows, self.floor).at(unit.part(slice(None), columns), penalty, previous)
-            if found is None:
+            newton = Newton(some, start, self.rows, self.floor)
+            if not newton.solve(unit.part(slice(None), columns).times(np.array([penalty]))):
                 return None
-            here.beta[:, columns] = found[1].beta
+            here.beta[:, columns] = beta = newton.answer.beta
             self.here, bound = self.deviances.at(here.beta), penalty
             self.pulls = (np.abs(self.here.score) * self.reach).max(axis=0)
             if not (self.pulls[~is_tried] > penalty).any():
-                self.is_used[columns] = (found[1].beta != 0).any(axis=0)
-                return columns, found[1], found[2]
+                self.is_used[columns] = (beta != 0).any(axis=0)
+                return columns, newton.answer, beta[0] - newton.here.beta[0]
 
 
 def _moments(deviances: Deviances, net: Net) -> tuple[Array, Array, Points]:

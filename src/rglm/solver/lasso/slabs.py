@@ -67,10 +67,11 @@ class Slab:
             top = np.vstack([top, np.hstack([cross[:others], (weighted[:, :others].T @ coded).toarray()])])
         return top, (coded.power(2).T @ weights)[others:]
 
-    def take(self, rows: Array) -> Slab:
+    def take(self, rows: Array | slice) -> Slab:
         values = (None if each is None else each[rows] for each in (self.offset, self.folds))
         coded = None if self.coded is None else self.coded[rows]
-        return Slab(self.dense.take(rows, axis=1), coded, self.y[rows], self.weights[rows], *values)
+        dense = self.dense[:, rows] if isinstance(rows, slice) else self.dense.take(rows, axis=1)
+        return Slab(dense, coded, self.y[rows], self.weights[rows], *values)
 
     def select(self, columns: Array) -> Slab:
         """Some of the columns, given in rising order."""
