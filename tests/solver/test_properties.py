@@ -69,7 +69,7 @@ def test_weights_stand_for_repeated_rows(problem):
     assert weighted.deviance == pytest.approx(repeated.deviance)
 
 
-@pytest.mark.parametrize("columns", [14, 60])
+@pytest.mark.parametrize("columns", [36, 120])
 @pytest.mark.parametrize(("shared", "unit"), [(1, 1), (5, 1), (12, 1), (1e4, 1), (1, 1e30), (1, 1e-30)])
 def test_steering_in_single_precision_changes_no_digit(columns, shared, unit, monkeypatch):
     rng = np.random.default_rng(0)

@@ -10,12 +10,12 @@ import numpy as np
 from scipy import sparse
 
 from rglm.arrays import Array
+from rglm.blocks.crossproducts import BATCH, cross, weighted_gram
 from rglm.blocks.layout import Layout, Piece, as_dense
 from rglm.blocks.products import Products
 
 _ROW_FIELDS = ("dense", "codes", "multipliers", "y", "weights", "offset", "trials", "start", "members", "slopes")
-# BLAS multiplies small matrices without repacking them, which halves the time for a narrow model.
-_BATCH_ROWS, _MOST_BATCHED_COLUMNS = 256, 32
+_FEWEST_SYMMETRIC = 8  # columns from which a symmetric product repays the square roots of the weights
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -62,19 +62,19 @@ class Block:
             eta += self.offset
         return eta
 
-    def products(self, weights: Array | None, vector: Array) -> Products:
-        """X'v, and X'WX too if there are weights."""
+    def products(self, weights: Array | None, vector: Array, precision: type = float) -> Products:
+        """X'v, and X'WX too if there are weights. Only the latter may take a lower `precision`."""
         pieces = self.layout.pieces
         if weights is None:
             by_cell = [self._tally(self.multiplied(vector, piece), piece, piece) for piece in pieces]
             return Products(self.layout, [sums[:, None] for sums in (np.dot(self.dense, vector), *by_cell)], [])
-        if not pieces and len(self.dense) > _MOST_BATCHED_COLUMNS and weights.min(initial=0) >= 0:
-            scaled = self.dense * np.sqrt(weights)  # a symmetric product is half the work
-            return Products(self.layout, [np.column_stack([np.dot(scaled, scaled.T), np.dot(self.dense, vector)])], [])
+        if not pieces and len(self.dense) >= _FEWEST_SYMMETRIC and len(self) > BATCH and weights.min() >= 0:
+            gram = weighted_gram(self.dense, weights, precision)
+            return Products(self.layout, [np.column_stack([gram, np.dot(self.dense, vector)])], [])
         weighted = np.empty((len(self.dense) + 1, len(self)))
         np.multiply(self.dense, weights, out=weighted[:-1])
         weighted[-1] = vector
-        margins = [_cross(self.dense, weighted)]
+        margins = [cross(self.dense, weighted)]
         if pieces:
             by_row = np.ascontiguousarray(weighted.T)
             margins += [self._indicators(piece) @ by_row for piece in pieces]
@@ -85,17 +85,6 @@ class Block:
             else:
                 crosses.append(self._tally(self.multiplied(weights, pieces[a], pieces[b]), pieces[a], pieces[b]))
         return Products(self.layout, margins, crosses)
-
-    def rough_products(self, weights: Array, vector: Array) -> Products:
-        """With X'WX in single precision, which is nearly twice as quick. There must be no codes."""
-        columns = self.dense.astype(np.float32)
-        if len(columns) > _MOST_BATCHED_COLUMNS and len(self):
-            is_constant = np.ptp(weights) < 1e-12 * weights[0]  # as at the start of a binary logit
-            columns = columns if is_constant else np.multiply(columns, np.sqrt(weights, dtype=np.float32), out=columns)
-            gram = np.dot(columns, columns.T) * (weights[:1] if is_constant else 1)
-        else:
-            gram = _cross(columns, columns * weights.astype(np.float32))
-        return Products(self.layout, [np.column_stack([gram, np.dot(self.dense, vector)])], [])
 
     def project(self, matrix: Array) -> Array:
         """(X M)', which has a row for each column of M."""
@@ -189,18 +178,6 @@ class Block:
             values = ones if piece.multiplier is None else self.multipliers[piece.multiplier]
             self._sparse[key] = sparse.csc_array((values, self.codes[piece.group], pointers), (piece.cells, len(self)))
         return self._sparse[key]
-
-
-def _cross(left: Array, right: Array) -> Array:
-    """left right', for matrices with few rows and many columns."""
-    batches = left.shape[1] // _BATCH_ROWS
-    if batches < 4 or not 0 < len(left) <= _MOST_BATCHED_COLUMNS:
-        return np.dot(left, right.T)
-    end = batches * _BATCH_ROWS
-    stacked_left = left[:, :end].reshape(len(left), batches, _BATCH_ROWS).transpose(1, 0, 2)
-    stacked_right = right[:, :end].reshape(len(right), batches, _BATCH_ROWS).transpose(1, 2, 0)
-    total = (stacked_left @ stacked_right).sum(axis=0)
-    return total if end == left.shape[1] else total + np.dot(left[:, end:], right[:, end:].T)
 
 
 @lru_cache(maxsize=4)

@@ -110,17 +110,16 @@ class RsRule:
 
     def move(self, likelihood: Likelihood, here: Point, step: Array) -> tuple[Point | None, bool]:
         # The Newton decrement foretells the fall in deviance, and the last pass needs no X'WX.
-        looks_last = not here.is_start and step @ here.score < 1.5 * self._tolerance(here)
-        if looks_last and likelihood.family.is_least_squares:  # the step only mends rounding, and its effect is known
-            deviance = max(here.deviance - step @ here.score, 0.0)
-            return Point(here.beta + step, deviance, deviance, 0 * step, None, unsettled=(0, 0)), True
+        decrement, tolerance = float(step @ here.score), self._tolerance(here)
+        looks_last = not here.is_start and decrement < 1.5 * tolerance
+        is_last = looks_last and (decrement < 0.99 * tolerance or likelihood.family.is_least_squares)
+        if is_last and (there := likelihood.foretold(here, step)):
+            return there, True
         needs_gram = not (looks_last or likelihood.family.has_steady_weights)
         if needs_gram:  # with hundreds of levels it outweighs the rows, and it can be made again
             here.gram = None
         # Each fall is about the square of the last, so after a large one the next X'WX will not set the errors.
-        if here.is_rough and (
-            here.is_start or _SQUARING * (step @ here.score) ** 2 > self._tolerance(here) * here.deviance
-        ):
+        if here.is_rough and (here.is_start or _SQUARING * decrement**2 > tolerance * here.deviance):
             there = likelihood.steering(here.beta + step)
         else:
             there = likelihood.at(here.beta + step, needs_gram, probe=step if looks_last else None)
@@ -128,7 +127,7 @@ class RsRule:
             return None, False
         if abs(there.deviance - here.deviance) < self._tolerance(there):
             return there, True
-        has_risen = there.objective > here.objective + self._tolerance(here) and not here.is_start
+        has_risen = there.objective > here.objective + tolerance and not here.is_start
         return None if has_risen else there, False
 
     def _tolerance(self, point: Point) -> float:

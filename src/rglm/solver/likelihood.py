@@ -23,7 +23,9 @@ _RUNNING = 0.1  # the share of its working residual that a step must remove, for
 _NEARING_EDGE = 0.02  # the share of its gap to an edge that a step must close, for a row to seem bound for it
 _WEIGHT_DRIFT = 0.05  # the same, as a change in the row's weight
 _FIT_TO_STEP = 1e-11  # a Cholesky pivot under this share of its diagonal has too few digits even for a step
-_FIT_FOR_SINGLE, _SINGLE_FLOOR = 1e3, 1e-20  # a condition number, and a sum of squares that is far from underflow
+_FIT_FOR_SINGLE = 30  # a condition number, for each column, since LAPACK's estimate in the 1-norm grows with them
+_SINGLE_FLOOR = 1e-20  # a sum of squares that is far from underflow
+_SHORT_STEP = 1e-3  # in any row's eta: the fall in deviance is then the Newton decrement, to within a third of this
 
 
 @dataclass(eq=False)
@@ -71,7 +73,19 @@ class Likelihood:
         point = replace(self, is_rough=True).at(beta)
         gram = np.asarray(point.gram)
         root = cholesky(gram) if gram.diagonal().min() > _SINGLE_FLOOR else None
-        return point if root is not None and condition(gram, root) < _FIT_FOR_SINGLE else self.at(beta)
+        return point if root is not None and condition(gram, root) < _FIT_FOR_SINGLE * len(gram) else self.at(beta)
+
+    def foretold(self, here: Point, step: Array) -> Point | None:
+        """The maximum, if it lies one Newton step away and that is too short to change the weights."""
+        family, decrement = self.family, float(step @ here.score)
+        if not family.is_least_squares:
+            if not (family.is_canonical and family.recipe):  # then no weight changes faster than exp(eta)
+                return None
+            farthest = self.source.reduce(lambda block: np.abs(block.times(step)).max(initial=0), np.maximum)
+            if not farthest * max(decrement, 1) < _SHORT_STEP:
+                return None
+        deviance = max(here.deviance - decrement, 0.0)
+        return Point(here.beta + step, deviance, deviance, np.zeros(len(step)), None, unsettled=(0, 0))
 
     def at(self, beta: Array | None, gram: bool = True, probe: Array | None = None, restraint: float = 0) -> Point:
         """Evaluate at `beta`, or at the starting means. A `probe` is a step to be examined row by row.
@@ -87,7 +101,7 @@ class Likelihood:
             if beta is None:
                 score = score + rows.weight * (eta if block.offset is None else eta - block.offset)
             weights = self._curvature(block, eta, rows, restraint) if gram else None
-            products = block.rough_products(rows.weight, score) if self.is_rough else block.products(weights, score)
+            products = block.products(weights, score, np.float32 if self.is_rough else float)
             unsettled = (0, 0) if probe is None else self._unsettled(block, eta, rows, probe)
             return float(rows.deviance.sum()), penalty, products, *unsettled
 

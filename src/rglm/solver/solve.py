@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from rglm.blocks.block import Block
+from rglm.blocks.crossproducts import MOST_BATCHED
 from rglm.blocks.layout import Layout
 from rglm.blocks.sorted_rows import SortedRows
 from rglm.blocks.source import Source
@@ -31,7 +32,7 @@ from rglm.threads import numerics
 # An ordinary fit has ended by now. Following a level with no events for R's other ten iterations would cost more
 # than the fit itself, and make X'WX too ill-conditioned for Cholesky.
 _FIRST_LOOK = 7
-_WORTH_SINGLE, _LEAST_SINGLE = 10**7, 12  # rows times columns squared, and columns, from which single precision pays
+_WORTH_SINGLE = 10**7  # rows times columns squared, from which single precision pays
 _MOST_SORTED = 200_000  # entries of the model matrix
 # Finite coefficients must be able to show the limit: a move in eta of this size may not be in doubt.
 _MOST_PUSHED_NOISE = 100
@@ -48,7 +49,7 @@ def solve(source: Source, layout: Layout, family: Family, totals: Totals, contro
 def _solve(source: Source, layout: Layout, family: Family, totals: Totals, control: Control) -> Solution:
     basis = Basis(layout, np.arange(layout.width))
     likelihood, is_large = Likelihood(source, family), totals.rows * layout.width**2 > _WORTH_SINGLE
-    steers = is_large and layout.width >= _LEAST_SINGLE and not (layout.pieces or family.has_steady_weights)
+    steers = is_large and layout.width > MOST_BATCHED and not (layout.pieces or family.has_steady_weights)
     start = likelihood.steering(None) if steers else likelihood.at(None) if layout.width else None
     if start and not (start.gram is not None and is_plainly_sound(layout, start.gram, cholesky(start.gram))):
         basis, start = find_basis(source), None

@@ -1,0 +1,48 @@
+"""Products of matrices that have few rows and many columns, arranged as BLAS does them best."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from rglm.arrays import Array
+
+# BLAS multiplies small matrices without repacking them, which halves the time for a narrow model.
+BATCH, MOST_BATCHED = 256, 32
+_TILE = 4  # the rows that its kernel takes at once
+
+
+def cross(left: Array, right: Array) -> Array:
+    """left right'."""
+    batches = left.shape[1] // BATCH
+    if batches < 4 or not 0 < len(left) <= MOST_BATCHED:
+        return np.dot(left, right.T)
+    end = batches * BATCH
+    stacked_left = left[:, :end].reshape(len(left), batches, BATCH).transpose(1, 0, 2)
+    stacked_right = right[:, :end].reshape(len(right), batches, BATCH).transpose(1, 2, 0)
+    total = (stacked_left @ stacked_right).sum(axis=0)
+    return total if end == left.shape[1] else total + np.dot(left[:, end:], right[:, end:].T)
+
+
+def weighted_gram(columns: Array, weights: Array, precision: type = float) -> Array:
+    """X'WX from X', for weights that are not negative. Its symmetry saves up to half the work."""
+    first = weights[0]
+    if abs(weights[-1] - first) < 1e-15 * first and np.ptp(weights) < 1e-15 * first:  # as when a binary logit starts
+        return _gram(columns.astype(precision, copy=False)) * weights[:1]
+    roots: Array = np.sqrt(weights, dtype=precision)
+    if precision is float:
+        return _gram(columns * roots)
+    scaled: Array = columns.astype(precision)
+    scaled *= roots
+    return _gram(scaled).astype(float)
+
+
+def _gram(columns: Array) -> Array:
+    count = len(columns)
+    if count > MOST_BATCHED:
+        return np.dot(columns, columns.T)
+    gram, half = np.empty((count, count)), _TILE * round(count / 2 / _TILE)
+    gram[half:] = cross(columns[half:], columns)
+    # With one column to spare, since NumPy sends a matrix times its own transpose to a routine that is slow when narrow.
+    gram[:half, : half + 1] = cross(columns[:half], columns[: half + 1])
+    gram[:half, half:] = gram[half:, :half].T
+    return gram
