@@ -1,5 +1,6 @@
 """The array type that every layer shares."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,6 +9,15 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 EPS = float(np.finfo(float).eps)
+
+
+def least(values: Array) -> float:
+    """NaN if any is. On a short vector, `min` takes three times as long as `argmin`."""
+    return values.item(values.argmin()) if values.size else math.inf
+
+
+def greatest(values: Array) -> float:
+    return values.item(values.argmax()) if values.size else -math.inf
 
 
 def block_diagonal(blocks: Sequence[Array]) -> Array:

@@ -5,20 +5,31 @@ from __future__ import annotations
 import sys
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 QUIET_SECONDS = 2.0
 _REDRAW_SECONDS = 0.2
 _this_thread = threading.local()
 
 
-class Progress:
-    def __init__(self, title: str, total: int | None) -> None:
+class progress:
+    """A context that reports on a piece of work. Where work nests, the outermost piece owns the line."""
+
+    def __init__(self, title: str, total: int | None = None) -> None:
         self.title, self.total = title, total
         self.done = self.passes = self.width = 0
         self.began = time.monotonic()
         self.next_draw = self.began + QUIET_SECONDS
+
+    def __enter__(self) -> progress:
+        self.outer = getattr(_this_thread, "task", None)
+        if self.outer:
+            self.next_draw = float("inf")
+        _this_thread.task = self.outer or self
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _this_thread.task = self.outer
+        self.erase()
 
     def advance(self) -> None:
         self.done += 1
@@ -42,20 +53,6 @@ class Progress:
 
 def _is_watched() -> bool:
     return sys.stderr is not None and (sys.stderr.isatty() or type(sys.stderr).__module__.startswith("ipykernel"))
-
-
-@contextmanager
-def progress(title: str, total: int | None = None) -> Iterator[Progress]:
-    """Report on a piece of work. Where work nests, the outermost piece owns the line."""
-    outer, task = getattr(_this_thread, "task", None), Progress(title, total)
-    if outer:
-        task.next_draw = float("inf")
-    _this_thread.task = outer or task
-    try:
-        yield task
-    finally:
-        _this_thread.task = outer
-        task.erase()
 
 
 def report_pass(detail: str = "", begins: bool = True) -> None:

@@ -8,7 +8,6 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, TypeVar
 
 import numpy as np
@@ -96,24 +95,22 @@ class _BlasLimit:
 _BLAS = _BlasLimit()
 
 
-_ALREADY = nullcontext()
+class numerics:
+    """A context of single-threaded BLAS and a silent NumPy: rglm checks for overflow and NaN itself."""
 
+    silence: Any = None
 
-def numerics() -> AbstractContextManager[None]:
-    """Single-threaded BLAS and a silent NumPy: rglm checks for overflow and NaN itself."""
-    return _ALREADY if current_work() else _outermost()
+    def __enter__(self) -> None:
+        if not current_work():
+            _BLAS.hold()
+            _this_thread.work, self.silence = object(), np.errstate(all="ignore")
+            self.silence.__enter__()
 
-
-@contextmanager
-def _outermost() -> Iterator[None]:
-    _BLAS.hold()
-    _this_thread.work = object()
-    try:
-        with np.errstate(all="ignore"):
-            yield
-    finally:
-        _this_thread.work = None
-        _BLAS.release()
+    def __exit__(self, *_: object) -> None:
+        if self.silence:
+            self.silence.__exit__(None, None, None)
+            _this_thread.work = None
+            _BLAS.release()
 
 
 def current_work() -> object | None:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from rglm.arrays import Array
+from rglm.arrays import Array, least
 from rglm.blocks.crossproducts import BATCH, cross, weighted_gram
 from rglm.blocks.layout import Layout, Piece, as_dense
 from rglm.blocks.products import Products
@@ -44,7 +44,7 @@ class Block:
 
     def times(self, beta: Array) -> Array:
         """X beta."""
-        result = np.dot(beta if len(beta) == len(self.dense) else beta[self.layout.dense], self.dense)
+        result = (beta if len(beta) == len(self.dense) else beta[self.layout.dense]).dot(self.dense)
         for piece in self.layout.pieces:
             by_cell = piece.coding @ beta[piece.columns]
             result += self.multiplied(by_cell.take(self.codes[piece.group]), piece)
@@ -68,16 +68,17 @@ class Block:
         if weights is None:
             by_cell = [self._tally(self.multiplied(vector, piece), piece, piece) for piece in pieces]
             return Products(self.layout, [sums[:, None] for sums in (np.dot(self.dense, vector), *by_cell)], [])
-        if not pieces and len(self.dense) >= _FEWEST_SYMMETRIC and len(self) > BATCH and weights.min() >= 0:
+        if not pieces and len(self.dense) >= _FEWEST_SYMMETRIC and len(self) > BATCH and least(weights) >= 0:
             gram = weighted_gram(self.dense, weights, precision)
             return Products(self.layout, [np.column_stack([gram, np.dot(self.dense, vector)])], [])
         weighted = np.empty((len(self.dense) + 1, len(self)))
         np.multiply(self.dense, weights, out=weighted[:-1])
         weighted[-1] = vector
         margins = [cross(self.dense, weighted)]
-        if pieces:
-            by_row = np.ascontiguousarray(weighted.T)
-            margins += [self._indicators(piece) @ by_row for piece in pieces]
+        if not pieces:
+            return Products(self.layout, margins, [])
+        by_row = np.ascontiguousarray(weighted.T)
+        margins += [self._indicators(piece) @ by_row for piece in pieces]
         crosses = []
         for a, b in self.layout.pairs:
             if a == b and self.layout.centres is not None and pieces[a].multiplier is None:

@@ -15,7 +15,7 @@ def cross(left: Array, right: Array) -> Array:
     """left right'."""
     batches = left.shape[1] // BATCH
     if batches < 4 or not 0 < len(left) <= MOST_BATCHED:
-        return np.dot(left, right.T)
+        return left.dot(right.T)
     end = batches * BATCH
     stacked_left = left[:, :end].reshape(len(left), batches, BATCH).transpose(1, 0, 2)
     stacked_right = right[:, :end].reshape(len(right), batches, BATCH).transpose(1, 2, 0)
@@ -42,7 +42,7 @@ def _gram(columns: Array) -> Array:
         return np.dot(columns, columns.T)
     gram, half = np.empty((count, count)), _TILE * round(count / 2 / _TILE)
     gram[half:] = cross(columns[half:], columns)
-    # With one column to spare, since NumPy sends a matrix times its own transpose to a routine that is slow when narrow.
+    # One column to spare, since NumPy sends a matrix times its own transpose to a routine that is slow when narrow.
     gram[:half, : half + 1] = cross(columns[:half], columns[: half + 1])
     gram[:half, half:] = gram[half:, :half].T
     return gram

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -137,15 +138,15 @@ def as_table(data: Any, recycles: bool = False) -> Table:
         return data
     if isinstance(data, pd.Series) and recycles:  # one row of a frame
         data = pd.DataFrame([data.to_dict()], index=[data.name if data.name is not None else 0])
+    if isinstance(data, pd.DataFrame):
+        frame = data.copy() if not recycles and math.prod(data.shape) <= MOST_COPIED_CELLS else detached(data)
+        return Table(frame, frame.index)
     if isinstance(data, np.ndarray) and data.dtype.names:
         data = {name: data[name] for name in data.dtype.names}
     elif isinstance(data, list) and _are_records(data):
         data = {name: [row.get(name) for row in data] for name in dict.fromkeys(key for row in data for key in row)}
     if isinstance(data, Mapping):
         return _from_mapping(data)
-    if isinstance(data, pd.DataFrame):
-        frame = data.copy() if not recycles and len(data) * len(data.columns) <= MOST_COPIED_CELLS else detached(data)
-        return Table(frame, frame.index)
     frame = nw.from_native(data, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         frame = frame.collect()

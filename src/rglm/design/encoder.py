@@ -76,8 +76,8 @@ class Encoder:
         centres = np.zeros(self.plan.layout.width)
         for place, column in zip(self.plan.layout.dense.tolist(), self.plan.dense, strict=True):
             if column.numbers and not column.factors and column.numbers[0][0] not in self.bases:
-                sample = np.sort(self._product(column.numbers, rows)).tolist()
-                low, median, high = (sample[quarter * len(sample) // 4] for quarter in (1, 2, 3))
+                sample = sorted(np.asarray(self._product(column.numbers, rows)).tolist())
+                low, median, high = sample[len(sample) // 4], sample[len(sample) // 2], sample[3 * len(sample) // 4]
                 # A column that lies around zero anyway is left exact, as a spline's basis must be to keep its zeros.
                 if abs(median) > min(1, 100 * (high - low)):
                     centres[place] = median

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from rglm.arrays import Array
+from rglm.blocks.layout import Layout
 from rglm.blocks.source import add_each
 from rglm.data.table import Table
 from rglm.data.text_checks import doubt_about, refuse_stray_cells
@@ -52,7 +53,8 @@ def learn_design(recipe: Recipe, table: Table, family: Family | None, state: Sta
         scope = Scope(table, recipe.bindings, state)
         frame = model_frame(recipe, scope, recipe.nodes)
         counts = partial(state.learn, ("model", "counts"), lambda: frame.counts, add_each)
-        plain = [place for place in terms.described if place not in {each.place for each in terms.smooths}]
+        smoothed = {each.place for each in terms.smooths}
+        plain = [place for place in terms.described if place not in smoothed]
         describers = [partial(_describe, terms.variables[place], recipe, frame, state) for place in plain]
         (total, rows, incomplete, gaps, made_missing), *described = _together(counts, *describers)
         _refuse_no_rows(total, rows, gaps)
@@ -85,7 +87,7 @@ def learn_design(recipe: Recipe, table: Table, family: Family | None, state: Sta
         state.facts,
         variables,
         plan,
-        replace(plan.layout, centres=centres),
+        Layout(plan.layout.width, plan.layout.dense, plan.layout.pieces, centres),
         rows=rows,
         total_rows=total,
         incomplete=incomplete,

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from rglm.arrays import Array
+from rglm.arrays import Array, least
 from rglm.data.table import Table
 from rglm.design.interpreter import MANY_ROWS, Scope
 from rglm.design.recipe import Recipe
@@ -157,10 +157,10 @@ def _chosen(subset: Vector | Matrix, label: str) -> Array:
 def _squares(value: Vector | Matrix) -> float | None:
     """One sum of squares shows that a column has no missing, infinite or unworkable value. None needs no showing."""
     if isinstance(value, Factor):
-        return math.nan if value.codes.min(initial=0) < 0 else None
+        return math.nan if least(value.codes) < 0 else None
     columns = columns_in(value)
     flat = columns[0] if len(columns) == 1 else columns.ravel("K")
-    return float(np.dot(flat, flat)) if flat.dtype.kind == "f" else None
+    return float(flat.dot(flat)) if flat.dtype.kind == "f" else None
 
 
 def _may_be_missing(node: Node, value: Vector | Matrix) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from rglm.data.columns import is_scalar
@@ -14,9 +14,10 @@ from rglm.design.terms import Terms
 from rglm.errors import ArgumentError, choose, suggestion
 from rglm.rlang.contrasts import Contrast, as_contrast
 from rglm.rlang.parser import column_or_expression
-from rglm.rlang.syntax import Call, Name, Node
+from rglm.rlang.syntax import Name, Node
 
 PER_ROW_ARGUMENTS = {name: Name(f"({name})") for name in ("weights", "subset", "offset")}
+_NOTHING_KEPT = Bindings()
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,16 +31,8 @@ class Recipe:
     smoothing: Smoothing | None = None
 
     @property
-    def variables(self) -> list[Node]:
-        """Those on the right-hand side, with the response first. An offset that was subtracted is gone."""
-        offsets = [node for part in self.terms.parts or [self.terms] for node in part.offsets]
-        return self.terms.inputs(
-            v for v in self.terms.variables if not (isinstance(v, Call) and v.function == "offset") or v in offsets
-        )
-
-    @property
     def nodes(self) -> list[Node]:
-        return [*self.variables, *self.arguments.values(), *self.complete_in]
+        return [*self.terms.evaluated, *self.arguments.values(), *self.complete_in]
 
     @property
     def predictors(self) -> list[Node]:
@@ -76,28 +69,22 @@ def make_recipe(
     per_row: Mapping[str, Any],
     na_action: str = "omit",
     contrasts: Mapping[str, Any] | None = None,
-    kept: Bindings | None = None,
+    kept: Bindings = _NOTHING_KEPT,
     complete_in: tuple[Node, ...] = (),
     smoothing: Smoothing | None = None,
 ) -> tuple[Recipe, Table]:
     """Settle names and arguments. Values given for each row join the table as columns of their own."""
     arguments = {name: _expression(name, given, table) for name, given in per_row.items() if given is not None}
     terms = terms.with_smooths if smoothing else terms
-    recipe = Recipe(
-        terms,
-        arguments,
-        _na_action(na_action),
-        _contrasts(contrasts, terms),
-        complete_in=complete_in,
-        smoothing=smoothing,
-    )
-    table = table_from_outside(recipe.nodes, outside) if table is None else table
+    settings = _na_action(na_action), _contrasts(contrasts, terms)
+    nodes = [*terms.evaluated, *arguments.values(), *complete_in]
+    table = table_from_outside(nodes, outside) if table is None else table
     for name, node in arguments.items():
         if not isinstance(per_row[name], str | Node):
             table = with_values(table, node, per_row[name], name)
-    options = (node for each in terms.smooths for node in each.options.values())
-    bindings, table = bind([*recipe.nodes, *options], table, outside, kept or Bindings())
-    return replace(recipe, bindings=bindings), table
+    nodes += [node for each in terms.smooths for node in each.options.values()]
+    bindings, table = bind(nodes, table, outside, kept)
+    return Recipe(terms, arguments, *settings, bindings, complete_in, smoothing), table
 
 
 def _expression(name: str, given: Any, table: Table | None) -> Node:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from rglm.arrays import Array
+from rglm.arrays import Array, greatest, least
 from rglm.data.text_checks import refuse_other_spellings, refuse_stray_cells
 from rglm.design.classes import classes_in, codes_of, originals_of
 from rglm.design.model_frame import ModelFrame, Rows
@@ -174,10 +174,8 @@ def _from_counts(counts: Matrix, node: Node, weights: Array | None, family: Fami
 
 def _check_range(y: Array, weights: Array | None, name: str, family: Family, rows: Rows) -> None:
     low, high = family.mu_range
-    if not len(y):
-        return
-    least, most = float(y.min()), float(y.max())
-    if (low <= least and most <= high) if family.allows_ends else (low < least and most < high):
+    bottom, top = least(y), greatest(y)
+    if (low <= bottom and top <= high) if family.allows_ends else (low < bottom and top < high):
         return
     is_outside = (y < low) | (y > high) if family.allows_ends else (y <= low) | (y >= high)
     if weights is not None:

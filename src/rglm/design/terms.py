@@ -14,6 +14,7 @@ from rglm.design.smooths.calls import SmoothCall, is_smooth
 from rglm.errors import FormulaError
 from rglm.rlang.parser import Formula
 from rglm.rlang.syntax import (
+    Call,
     Group,
     Infix,
     Node,
@@ -126,6 +127,14 @@ class Terms:
     def names_used(self, places: Iterable[int]) -> list[str]:
         """The names in some of the variables, each once and in order."""
         return list(dict.fromkeys(name for place in places for name in names_in(self.variables[place])))
+
+    @cached_property
+    def evaluated(self) -> list[Node]:
+        """What the model frame holds, with the response first. An offset that was subtracted is gone."""
+        offsets = [node for part in self.parts or [self] for node in part.offsets]
+        return self.inputs(
+            v for v in self.variables if not (isinstance(v, Call) and v.function == "offset") or v in offsets
+        )
 
     def inputs(self, nodes: Iterable[Node]) -> list[Node]:
         """What must be evaluated for some variables. A smooth is built afterwards, from its covariates."""

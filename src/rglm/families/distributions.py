@@ -23,13 +23,13 @@ def is_whole(values: Array, tolerance: float = 1e-7) -> Array:
 
 
 def binomial_variance(mu: Array) -> Array:
-    return mu * (1 - mu)
+    return mu * (1.0 - mu)
 
 
 def binomial_deviance(y: Array, mu: Array) -> Array:
-    failures = 1 - y
-    if np.ndim(y) == 1 and not np.dot(y, failures):  # one logarithm will do
-        return -2 * np.log(np.abs(failures - mu))
+    failures = 1.0 - y
+    if getattr(y, "ndim", 0) == 1 and not y.dot(failures):  # one logarithm will do
+        return -2.0 * np.log(np.abs(failures - mu))
     return 2 * (_y_log_ratio(y, mu) + _y_log_ratio(failures, 1 - mu))
 
 

@@ -82,7 +82,7 @@ LINKS = {
         Link(
             "logit",
             lambda mu: np.log(mu / (1 - mu)),
-            lambda eta: 1 / (1 + np.exp(-eta)),
+            lambda eta: 1.0 / (1.0 + np.exp(-eta)),
             lambda eta: 0.25 / np.cosh(eta / 2) ** 2,
             UNIT,
             _logit_tails,

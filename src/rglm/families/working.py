@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from rglm.arrays import Array
+from rglm.arrays import Array, greatest, least
 from rglm.families.family import Family
 from rglm.families.links import REAL
 
@@ -32,7 +32,7 @@ def working(family: Family, y: Array, eta: Array, weights: Array | None = None) 
         ratio = slope / variance
         weight, score = ratio * slope, ratio * (y - mu)
     rows = Working(mu, deviance, weight, score)
-    if family.allows_ends and family.mu_range != REAL and len(y):
+    if family.allows_ends and family.mu_range != REAL:
         rows = _mend_extremes(family, y, eta, rows)
     if weights is None:
         return rows
@@ -44,7 +44,7 @@ def _mend_extremes(family: Family, y: Array, eta: Array, rows: Working) -> Worki
     mu, (low, high) = rows.mu, family.mu_range
     tails = family.link.log_tails if family.is_proportion else None
     margin = TAIL if tails else 1e-100
-    if mu.min() > low + margin and (high == np.inf or mu.max() < high - margin):
+    if least(mu) > low + margin and (high == np.inf or greatest(mu) < high - margin):
         return rows
     deviance, weight, score = (np.array(values) for values in rows[1:])
     extreme = np.flatnonzero((mu <= low + margin) | (mu >= high - margin))

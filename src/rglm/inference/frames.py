@@ -89,7 +89,7 @@ def variables_of(design: Design, part: MemorySource) -> pd.DataFrame:
     recipe, table = design.recipe, part.rows.table
     labels = {
         node.key if isinstance(node, Name) else node.text: node
-        for node in recipe.variables
+        for node in recipe.terms.evaluated
         if design.finds(node, table)
     }
     labels |= {f"({name})": node for name, node in recipe.arguments.items() if name != "subset"}

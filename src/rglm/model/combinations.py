@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,6 +11,8 @@ import numpy as np
 
 from rglm.arrays import Array
 from rglm.threads import numerics
+
+_FEW_ENTRIES = 1000  # BLAS starts no threads for so small a product, and holding it back would take longer
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,8 +53,9 @@ class Combinations:
 
     @property
     def covariance(self) -> Array:
-        with numerics():
+        with numerics() if self.left.size > _FEW_ENTRIES else np.errstate(all="ignore"):
             matrix = self.left @ self.right.T
-        undefined = ~np.isfinite(self.estimates)
-        matrix[undefined] = matrix[:, undefined] = np.nan
+        if not math.isfinite(sum(self.estimates.tolist())):
+            undefined = ~np.isfinite(self.estimates)
+            matrix[undefined] = matrix[:, undefined] = np.nan
         return matrix if self.left is self.right else (matrix + matrix.T) / 2

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -18,7 +19,14 @@ _WELL_CONDITIONED, _WORST_WIDE = 1e7, 1e10  # condition numbers of X'WX that lea
 
 def cholesky(gram: Array) -> Array | None:
     root, failed = lapack.dpotrf(gram)
-    return None if failed or not np.isfinite(root.trace()) else root
+    return None if failed or not math.isfinite(sum(root.diagonal().tolist())) else root
+
+
+def shares_kept(gram: Array, root: Array) -> list[float]:
+    """How much of each column's sum of squares is left, given the earlier columns."""
+    return [
+        pivot * pivot / whole for pivot, whole in zip(root.diagonal().tolist(), gram.diagonal().tolist(), strict=True)
+    ]
 
 
 def condition(gram: Array, root: Array) -> float:
@@ -31,9 +39,12 @@ def condition(gram: Array, root: Array) -> float:
 
 def is_accurate(gram: Array, root: Array | None) -> bool:
     """Whether Cholesky gives QR's digits. With hundreds of levels the estimate is pessimistic and QR is dear."""
-    return root is not None and condition(gram, root) <= min(
-        _WELL_CONDITIONED * max(1, (len(gram) / 30) ** 2), _WORST_WIDE
-    )
+    if root is None:
+        return False
+    # With a unit diagonal no eigenvalue exceeds the width, and none is under the determinant over e.
+    if math.prod(shares_kept(gram, root)) * _WELL_CONDITIONED > math.e * len(gram):
+        return True
+    return condition(gram, root) <= min(_WELL_CONDITIONED * max(1, (len(gram) / 30) ** 2), _WORST_WIDE)
 
 
 def triangle(rows: Array) -> Array:

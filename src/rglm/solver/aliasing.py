@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from rglm.arrays import EPS, Array
+from rglm.arrays import EPS, Array, least
 from rglm.blocks.block import Block
 from rglm.blocks.layout import Layout
 from rglm.blocks.source import Source, add_each
@@ -100,7 +100,7 @@ def is_plainly_sound(layout: Layout, gram: Array, root: Array | None) -> bool:
     """The quick test that nearly every fit passes: no column comes close to being aliased."""
     if root is None or not is_accurate(gram, root):
         return False
-    return bool((root.diagonal() > 100 * R_TOLERANCE * _uncentred_lengths(layout, gram)).all())
+    return least(root.diagonal() - 100 * R_TOLERANCE * _uncentred_lengths(layout, gram)) > 0
 
 
 def check_no_overflow(gram: Array) -> None:

@@ -110,16 +110,17 @@ class RsRule:
 
     def move(self, likelihood: Likelihood, here: Point, step: Array) -> tuple[Point | None, bool]:
         # The Newton decrement foretells the fall in deviance, and the last pass needs no X'WX.
-        decrement, tolerance = float(step @ here.score), self._tolerance(here)
+        decrement, tolerance = float(step.dot(here.score)), self._tolerance(here)
         looks_last = not here.is_start and decrement < 1.5 * tolerance
         is_last = looks_last and (decrement < 0.99 * tolerance or likelihood.family.is_least_squares)
         if is_last and (there := likelihood.foretold(here, step)):
             return there, True
         needs_gram = not (looks_last or likelihood.family.has_steady_weights)
-        if needs_gram:  # with hundreds of levels it outweighs the rows, and it can be made again
-            here.gram = None
         # Each fall is about the square of the last, so after a large one the next X'WX will not set the errors.
-        if here.is_rough and (here.is_start or _SQUARING * decrement**2 > tolerance * here.deviance):
+        steers = here.is_rough and (here.is_start or _SQUARING * decrement**2 > tolerance * here.deviance)
+        if needs_gram:  # with hundreds of levels it outweighs the rows, and it can be made again
+            here.forget_curvature()
+        if steers:
             there = likelihood.steering(here.beta + step)
         else:
             there = likelihood.at(here.beta + step, needs_gram, probe=step if looks_last else None)

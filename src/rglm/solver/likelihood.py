@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from rglm.arrays import EPS, Array
+from rglm.arrays import EPS, Array, greatest
 from rglm.blocks.block import Block
 from rglm.blocks.products import Products
 from rglm.blocks.source import Source, add_each
 from rglm.families.family import Family
 from rglm.families.links import REAL
 from rglm.families.working import Working, gap_to_edge, limit_side, observed_weight, starting_eta, working
-from rglm.solver.algebra import accurate_root, cholesky, condition, root_by_qr, solve_with
+from rglm.remembered import remembered
+from rglm.solver.algebra import cholesky, condition, is_accurate, root_by_qr, shares_kept, solve_with
 
 # A row that moves by less than this share of its linear predictor is only being carried along. One that steers the
 # step moves by about 1, and can do so only until its weight underflows at 745.
@@ -49,7 +51,16 @@ class Point:
 
     @property
     def is_valid(self) -> bool:
-        return bool(np.isfinite(self.objective + self.score.sum()))
+        return math.isfinite(sum(self.score.tolist(), float(self.objective)))
+
+    @remembered
+    def cholesky(self) -> Array | None:
+        assert self.gram is not None
+        return cholesky(self.gram)
+
+    def forget_curvature(self) -> None:
+        self.gram, self.is_rough = None, False
+        vars(self).pop("cholesky", None)
 
 
 @dataclass(frozen=True)
@@ -72,16 +83,16 @@ class Likelihood:
         """With X'WX in single precision, if it is so well conditioned that no printed digit can feel that."""
         point = replace(self, is_rough=True).at(beta)
         gram = np.asarray(point.gram)
-        root = cholesky(gram) if gram.diagonal().min() > _SINGLE_FLOOR else None
+        root = point.cholesky if gram.diagonal().min() > _SINGLE_FLOOR else None
         return point if root is not None and condition(gram, root) < _FIT_FOR_SINGLE * len(gram) else self.at(beta)
 
     def foretold(self, here: Point, step: Array) -> Point | None:
         """The maximum, if it lies one Newton step away and that is too short to change the weights."""
-        family, decrement = self.family, float(step @ here.score)
+        family, decrement = self.family, float(step.dot(here.score))
         if not family.is_least_squares:
             if not (family.is_canonical and family.recipe):  # then no weight changes faster than exp(eta)
                 return None
-            farthest = self.source.reduce(lambda block: np.abs(block.times(step)).max(initial=0), np.maximum)
+            farthest = self.source.reduce(lambda block: greatest(np.abs(block.times(step))), np.maximum)
             if not farthest * max(decrement, 1) < _SHORT_STEP:
                 return None
         deviance = max(here.deviance - decrement, 0.0)
@@ -103,7 +114,7 @@ class Likelihood:
             weights = self._curvature(block, eta, rows, restraint) if gram else None
             products = block.products(weights, score, np.float32 if self.is_rough else float)
             unsettled = (0, 0) if probe is None else self._unsettled(block, eta, rows, probe)
-            return float(rows.deviance.sum()), penalty, products, *unsettled
+            return float(np.add.reduce(rows.deviance)), penalty, products, *unsettled
 
         deviance, penalty, products, running, drifting = self.source.reduce(sums, add_each)
         return Point(
@@ -120,13 +131,12 @@ class Likelihood:
 
     def root(self, point: Point) -> Array | None:
         """A root of the curvature that is good enough to step with, since the next step corrects its errors."""
-        gram = self._gram(point)
-        root = cholesky(gram)
-        if root is not None and (root.diagonal() ** 2 > _FIT_TO_STEP * gram.diagonal()).all():
+        gram, root = self._gram(point), point.cholesky
+        if root is not None and min(shares_kept(gram, root), default=1) > _FIT_TO_STEP:
             return root
         if not np.isfinite(gram).all():
             return None
-        root = root_by_qr(self.source, lambda block: self._positive_curvature(block, point))
+        root = self._root_by_qr(point)
         return root if root.diagonal().all() else None
 
     def step(self, root: Array, point: Point) -> Array:
@@ -135,8 +145,12 @@ class Likelihood:
     def final_root(self, point: Point) -> Array:
         """A root that is accurate enough for standard errors."""
         if point.is_rough:
-            point.gram, point.is_rough = None, False
-        return accurate_root(self._gram(point), self.source, lambda block: self._positive_curvature(block, point))
+            point.forget_curvature()
+        gram, root = self._gram(point), point.cholesky
+        return root if root is not None and is_accurate(gram, root) else self._root_by_qr(point)
+
+    def _root_by_qr(self, point: Point) -> Array:
+        return root_by_qr(self.source, lambda block: self._positive_curvature(block, point))
 
     def _gram(self, point: Point) -> Array:
         if point.gram is None:

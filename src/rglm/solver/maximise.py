@@ -5,12 +5,13 @@ The barrier is that of Boyd and Vandenberghe (2004), "Convex Optimization", sect
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from rglm.arrays import Array
+from rglm.arrays import Array, least
 from rglm.solver.algebra import inverse_of, solve_with
 from rglm.solver.control import Control
 from rglm.solver.irls import RESTRAINT, CarefulRule, RsRule, Run, iterate
@@ -52,7 +53,7 @@ class Estimate:
     @cached_property
     def errors(self) -> Array:
         assert self.covariance_root is not None
-        return np.sqrt(np.einsum("ij,ij->i", self.covariance_root, self.covariance_root))
+        return np.sqrt(np.vecdot(self.covariance_root, self.covariance_root))
 
     @property
     def is_maximum(self) -> bool:
@@ -77,7 +78,7 @@ class Maximiser:
         more = iterate(
             self.likelihood, run.point, rule, left, self._trace_from(used), self.likelihood.family.has_steady_weights
         )
-        return replace(more, iterations=used + more.iterations)
+        return replace(more, iterations=used + more.iterations) if used else more
 
     def is_running(self, run: Run) -> bool:
         """Whether some row seems to be heading for the end of its range."""
@@ -220,14 +221,14 @@ class Maximiser:
         root = run.root if steady else likelihood.final_root(run.weighted_at)
         assert root is not None
         step, covariance_root = solve_with(root, point.score), inverse_of(root)
-        if not np.isfinite(step.sum() + covariance_root.sum()):
+        if not math.isfinite(np.add.reduce(step) + np.add.reduce(covariance_root, None)):
             return Estimate(run)
         if point.unsettled is None:
             point = likelihood.at(point.beta, gram=False, probe=step)
         running, drifting = point.unsettled or (0, 0)
         # Where weights have all but vanished, so has the evidence in the step.
-        is_informative = (root.diagonal() ** 2 > _INFORMATIVE * np.einsum("ij,ij->j", root, root)).all()
-        is_certified = not likelihood.family.asymptotes or (not running and bool(is_informative))
+        is_informative = least(root.diagonal() ** 2 / np.vecdot(root.T, root.T)) > _INFORMATIVE
+        is_certified = not likelihood.family.asymptotes or (not running and is_informative)
         return Estimate(run, covariance_root, step, is_certified, is_running=running > 0, is_drifting=drifting > 0)
 
     def _agree(self, first: Estimate, careful: Estimate) -> bool:
@@ -238,7 +239,7 @@ class Maximiser:
 
     def _is_close(self, estimate: Estimate, step: Array | None) -> bool:
         assert step is not None
-        return bool((np.abs(step) <= _CLOSE_ENOUGH * np.sqrt(self._unit(estimate.point)) * estimate.errors).all())
+        return least(_CLOSE_ENOUGH * math.sqrt(self._unit(estimate.point)) * estimate.errors - np.abs(step)) >= 0
 
     def _unit(self, point: Point) -> float:
         """The dispersion, roughly: the fall in deviance that one standard error is worth."""

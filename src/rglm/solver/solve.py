@@ -16,7 +16,7 @@ from rglm.errors import ConvergenceError, NoValidMeansError
 from rglm.families.family import Family
 from rglm.families.working import limit_side
 from rglm.printing.numbers import format_number
-from rglm.solver.algebra import cholesky, solve_with
+from rglm.solver.algebra import solve_with
 from rglm.solver.aliasing import Basis, find_basis, is_plainly_sound
 from rglm.solver.control import Control
 from rglm.solver.existence.divergence import describe_divergence
@@ -51,7 +51,7 @@ def _solve(source: Source, layout: Layout, family: Family, totals: Totals, contr
     likelihood, is_large = Likelihood(source, family), totals.rows * layout.width**2 > _WORTH_SINGLE
     steers = is_large and layout.width > MOST_BATCHED and not (layout.pieces or family.has_steady_weights)
     start = likelihood.steering(None) if steers else likelihood.at(None) if layout.width else None
-    if start and not (start.gram is not None and is_plainly_sound(layout, start.gram, cholesky(start.gram))):
+    if start and not (start.gram is not None and is_plainly_sound(layout, start.gram, start.cholesky)):
         basis, start = find_basis(source), None
     problem = Problem.of(source, basis, family, totals, control)
     maximiser = problem.maximiser
