@@ -1,7 +1,6 @@
 """Turning the cells of a text file or a sheet into the numbers, truth values and labels that they spell."""
 
 import re
-from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from itertools import islice
 
@@ -24,9 +23,8 @@ def is_word(cell: str) -> bool:
 
 
 def are_mostly_numbers(cells: Iterable[object]) -> bool:
-    counts = [(cell.strip(), count) for cell, count in Counter(map(str, cells)).items()]
-    words = sum(count for cell, count in counts if is_word(cell))
-    return words < 0.3 * sum(count for cell, count in counts if cell.lower() not in _NO_VALUE)
+    known = [cell for cell in map(str.strip, map(str, cells)) if cell.lower() not in _NO_VALUE]
+    return list(map(_FIGURES.fullmatch, known)).count(None) < 0.3 * len(known)
 
 
 def typed(table: pd.DataFrame, text: Collection[str], decimal: str | None, sep: str) -> pd.DataFrame:
@@ -53,7 +51,8 @@ def with_row_names(table: pd.DataFrame, has_row_names: bool) -> pd.DataFrame:
     table = table.set_index(table.columns[0]).rename_axis(None) if has_row_names else table
     is_counted = all(str(name) == str(number) for number, name in enumerate(table.index, 1))
     empty = [name for name in table if name.startswith("Unnamed: ") and (table[name].dropna() == "").all()]
-    return (table.reset_index(drop=True) if is_counted else table).drop(columns=empty).copy()  # in a few blocks
+    table = table.reset_index(drop=True) if is_counted else table
+    return (table.drop(columns=empty) if empty else table).copy()  # in a few blocks
 
 
 def with_numbers(table: pd.DataFrame, numbers: Sequence[int]) -> pd.DataFrame:
@@ -80,7 +79,8 @@ def _decimal_mark(columns: list[pd.Series], sep: str) -> str:
 
 def _values(column: pd.Series, decimal: str) -> pd.Series:
     """pandas' own `thousands` would read a stray 2.5 among 1.234,5 as 25."""
-    cells, thousands = column.dropna().unique().tolist(), _OTHER[decimal]
+    distinct, thousands = column.unique(), _OTHER[decimal]
+    cells = distinct[pd.notna(distinct)].tolist()
     if all(str(cell) in _TRUE | _FALSE for cell in cells) and cells not in (["T"], ["F"]):  # F may be a sex
         return column.map(lambda cell: str(cell) in _TRUE, na_action="ignore")
     if not all(_NUMBER[decimal if isinstance(cell, str) else "."].fullmatch(str(cell)) for cell in cells):

@@ -2,14 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass
 from itertools import islice, zip_longest
-from typing import NamedTuple
 
 from rglm.data.files.cells import SAMPLE, are_mostly_numbers, is_word
 from rglm.errors import DataError
+from rglm.remembered import remembered
 
 
-class Dialect(NamedTuple):
+@dataclass(frozen=True)
+class Dialect:
     sep: str
     line: int
     names: list[str]
@@ -30,10 +32,14 @@ class Dialect(NamedTuple):
     def heads_numbers(self, cells: list[str]) -> list[bool]:
         """For each column of numbers, whether this row has a word there, as a header would."""
         cells = ["row", *cells] if len(cells) == self.width - 1 else cells
-        columns = enumerate(zip_longest(cells, *(self.body[1:30] or self.body), fillvalue=""))
-        return [is_word(top) for place, (top, *below) in columns if are_mostly_numbers(below) and (place or top)]
+        columns = enumerate(zip_longest(cells, self._are_numbers, fillvalue=""))
+        return [is_word(str(top)) for place, (top, is_numeric) in columns if is_numeric and (place or top)]
 
-    @property
+    @remembered
+    def _are_numbers(self) -> list[bool]:
+        return list(map(are_mostly_numbers, zip_longest(*(self.body[1:30] or self.body), fillvalue="")))
+
+    @remembered
     def has_second_header(self) -> bool:
         return len(self.body) > 1 and set(self.heads_numbers(self.body[0])) == {True}
 
@@ -49,7 +55,7 @@ class Dialect(NamedTuple):
 
 def find_header(numbered_rows: Iterable[tuple[int, list[str]]], sep: str, may_have_title: bool) -> Dialect | None:
     """The header is the first line that names most of the columns, unless a better one follows it."""
-    rows = {line: [cell.strip() for cell in cells] for line, cells in islice(numbered_rows, SAMPLE)}
+    rows = {line: list(map(str.strip, cells)) for line, cells in islice(numbered_rows, SAMPLE)}
     later = list(rows.values())[len(rows) // 2 :]
     width = Counter(map(len, reversed(later))).most_common(1)[0][0] if rows else 0
     used = {place for cells in later[:30] for place, cell in enumerate(cells[:width]) if cell}

@@ -73,7 +73,7 @@ def _in_form(table: pd.DataFrame, form: Form, dialect: Dialect, places: Sequence
 def _is_misread(column: pd.Series) -> bool:
     """pandas types columns fastest, but knows only one mark, and makes floats of long codes if one is missing."""
     is_long = column.dtype.kind == "f" and bool((abs(column.to_numpy()) >= 2**53).any())
-    return is_long or (column.dtype.kind == "O" and are_mostly_numbers(column.dropna().iloc[:SAMPLE].tolist()))
+    return is_long or (column.dtype.kind == "O" and are_mostly_numbers(column.array.dropna()[:SAMPLE].tolist()))
 
 
 def _quoting(text: str) -> dict[str, Any]:
