@@ -69,6 +69,19 @@ def test_weights_stand_for_repeated_rows(problem):
     assert weighted.deviance == pytest.approx(repeated.deviance)
 
 
+@pytest.mark.parametrize("family", [rglm.binomial, rglm.poisson])
+@pytest.mark.parametrize("rows", [30, 300, 30_000])
+def test_a_foretold_last_step_has_the_deviance_of_its_coefficients(family, rows, monkeypatch):
+    rng = np.random.default_rng(rows)
+    frame = pd.DataFrame(rng.normal(size=(rows, 9))).add_prefix("x").assign(y=rng.integers(0, 2, rows))
+    foretold = rglm.glm("y ~ .", family, frame)
+    monkeypatch.setattr("rglm.solver.likelihood._SHORT_STEP", 0)
+    evaluated = rglm.glm("y ~ .", family, frame)
+    assert foretold.iter == evaluated.iter
+    assert foretold.deviance == pytest.approx(evaluated.deviance, rel=1e-11)
+    assert_allclose(foretold.tidy().iloc[:, 1:3], evaluated.tidy().iloc[:, 1:3], rtol=1e-12)
+
+
 @pytest.mark.parametrize("columns", [36, 120])
 @pytest.mark.parametrize(("shared", "unit"), [(1, 1), (5, 1), (12, 1), (1e4, 1), (1, 1e30), (1, 1e-30)])
 def test_steering_in_single_precision_changes_no_digit(columns, shared, unit, monkeypatch):

@@ -16,12 +16,13 @@ from rglm.design.groups import Grouping
 from rglm.design.model_frame import Rows
 from rglm.design.plan import Plan
 from rglm.design.response import Response
-from rglm.rlang.values import Factor, Matrix, Vector, columns_in
+from rglm.rlang.values import Deferred, Factor, Matrix, Vector, columns_in, taken
 
 Span = slice | Array
 _BLOCK_ENTRIES = 350_000  # a block of about 3 MB stays in cache through a pass
 _FEWEST_ROWS, _MOST_ROWS = 4096, 65_536
 _SHARES, _USUAL_ROWS = 10, 16_384  # a pass has about 20 working columns for each block in hand, so blocks are many
+_ALWAYS_KEPT = 4_000_000  # entries, or 32 MB, which is about what a fit needs to work in
 _CELLS_FOR_EACH_ROW = 8  # in the table of two factors, which each block makes anew
 _ROWS_FOR_EACH_GROUP = 2  # so that a block's sums by group cost less than its rows
 
@@ -41,12 +42,31 @@ class Encoder:
         self.undefined, self.groups = undefined, groups  # each grouping comes with every row's code
         self._of_slopes = [(each, Encoder(each.plan, values, rows)) for each, _ in groups if each.term.terms]
         self.factors = {place: value for place, value in enumerate(values) if isinstance(value, Factor)}
-        self.numbers = {
-            place: columns_in(value)
-            for place, value in enumerate(values)
-            if not (value is None or isinstance(value, Factor) or callable(value))
-        }
-        self.bases = {place: value for place, value in enumerate(values) if callable(value)}  # of smooths
+        self.values, self.is_smooth = values, [callable(value) for value in values]
+        self.numbers: dict[int, Array] = {}
+        self.bases: dict[int, Callable[[Span], Array]] = {}
+        for place, value in enumerate(values):
+            if callable(value) or isinstance(value, Deferred):
+                self.bases[place] = value if callable(value) else value.at
+            elif not (value is None or isinstance(value, Factor)):
+                self.numbers[place] = columns_in(value)
+
+    @property
+    def is_bulky(self) -> bool:
+        """Whether its blocks would take over twice the memory of the model frame, as splines and products can."""
+        plan, stored = self.plan, len(self.plan.dense) + len(self.plan.multipliers) + 1
+        if stored * len(self.rows) < _ALWAYS_KEPT or self.groups or any(self.is_smooth):
+            return False
+        given = sum(map(len, self.numbers.values())) + len(self.factors) + len(self.bases) + 1
+        return stored + len(plan.groups) > 2 * given
+
+    def detached(self) -> Encoder:
+        """With copies of its values, which no later edit of the user's arrays can reach."""
+        assert self.response
+        values = [value if value is None or callable(value) else taken(value) for value in self.values]
+        own = self.response.y, self.response.weights, self.response.trials, self.offset
+        y, weights, trials, offset = (None if each is None else each.copy() for each in own)
+        return Encoder(self.plan, values, self.rows, Response(np.asarray(y), weights, trials), offset)
 
     def spans(self) -> list[slice]:
         """How the kept rows divide into blocks. It depends on the model alone, and never on the machine."""
@@ -73,10 +93,10 @@ class Encoder:
             count, rows = len(counted), self._in_table(counted[:: len(counted) // 64 + 1])
         if not count:
             return None
-        centres = np.zeros(self.plan.layout.width)
+        centres, numbers = np.zeros(self.plan.layout.width), {v: each[:, rows] for v, each in self.numbers.items()}
         for place, column in zip(self.plan.layout.dense.tolist(), self.plan.dense, strict=True):
-            if column.numbers and not column.factors and column.numbers[0][0] not in self.bases:
-                sample = sorted(np.asarray(self._product(column.numbers, rows)).tolist())
+            if column.numbers and not column.factors and all(v in numbers for v, _ in column.numbers):
+                sample = sorted(np.asarray(_product(column.numbers, numbers)).tolist())
                 low, median, high = sample[len(sample) // 4], sample[len(sample) // 2], sample[3 * len(sample) // 4]
                 # A column that lies around zero anyway is left exact, as a spline's basis must be to keep its zeros.
                 if abs(median) > min(1, 100 * (high - low)):
@@ -86,18 +106,20 @@ class Encoder:
     def block(self, span: slice, layout: Layout) -> Block:
         plan, response, rows = self.plan, self.response, self._in_table(span)
         count = span.stop - span.start
+        numbers = {place: columns[:, rows] for place, columns in self.numbers.items()}
+        numbers |= {place: basis(rows) for place, basis in self.bases.items()}
         codes, multipliers = np.empty((len(plan.groups), count), np.int32), np.empty((len(plan.multipliers), count))
         for place, group in enumerate(plan.groups):
             codes[place] = self._cells(group, rows)
         for place, product in enumerate(plan.multipliers):
-            multipliers[place] = self._product(product, rows)
+            multipliers[place] = _product(product, numbers)
         per_row = (
             (response.y, response.weights, self.offset, response.trials)
             if response
             else (None, None, self.offset, None)
         )
         y, weights, offset, trials = (None if v is None else v[..., rows].astype(float) for v in per_row)
-        dense = self._dense(rows, count, layout.centres)
+        dense = self._dense(numbers, rows, count, layout.centres)
         block = Block(layout, dense, codes, multipliers, np.zeros(count) if y is None else y, weights, offset, trials)
         return self._with_groups(block, span) if self.groups else block
 
@@ -109,32 +131,20 @@ class Encoder:
     def _in_table(self, span: Span) -> Span:
         return span if self.rows.kept is None else self.rows.kept[span]
 
-    def _dense(self, rows: Span, count: int, centres: Array | None) -> Array:
+    def _dense(self, numbers: dict[int, Array], rows: Span, count: int, centres: Array | None) -> Array:
         plan = self.plan
         dense = np.empty((len(plan.dense), count))
-        bases = {place: basis(rows) for place, basis in self.bases.items()}
         shifts = [0.0] * len(dense) if centres is None else centres[plan.layout.dense].tolist()
         for out, (product, factors, by_cell), shift in zip(dense, plan.dense, shifts, strict=True):
-            if product and product[0][0] in bases:
-                out[:] = bases[product[0][0]][product[0][1]]
-            elif by_cell is None and not shift:
-                out[:] = self._product(product, rows)
+            if by_cell is None and not shift:
+                out[:] = _product(product, numbers)
             elif by_cell is None:
-                np.subtract(self._product(product, rows), shift, out=out, dtype=float)
+                np.subtract(_product(product, numbers), shift, out=out, dtype=float)
             elif product:
-                np.multiply(self._product(product, rows), by_cell.take(self._cells(factors, rows)), out=out)
+                np.multiply(_product(product, numbers), by_cell.take(self._cells(factors, rows)), out=out)
             else:
                 out[:] = by_cell.take(self._cells(factors, rows))
         return dense
-
-    def _product(self, product: Product, rows: Span) -> Array | float:
-        if not product:
-            return 1.0
-        (variable, column), *others = product
-        values = self.numbers[variable][column][rows]
-        for variable, column in others:
-            values = np.multiply(values, self.numbers[variable][column][rows], dtype=float)
-        return values
 
     def _cells(self, factors: tuple[int, ...], rows: Span) -> Array:
         """The first factor varies fastest."""
@@ -143,3 +153,13 @@ class Encoder:
         for factor in reversed(faster):
             cells = np.multiply(cells, len(factor.levels), dtype=np.int32) + factor.codes[rows]
         return cells
+
+
+def _product(product: Product, numbers: dict[int, Array]) -> Array | float:
+    if not product:
+        return 1.0
+    (variable, column), *others = product
+    values = numbers[variable][column]
+    for variable, column in others:
+        values = np.multiply(values, numbers[variable][column], dtype=float)
+    return values

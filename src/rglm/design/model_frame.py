@@ -16,7 +16,7 @@ from rglm.design.interpreter import MANY_ROWS, Scope
 from rglm.design.recipe import Recipe
 from rglm.errors import DataError
 from rglm.rlang.syntax import Literal, Name, Node, names_in
-from rglm.rlang.values import Factor, Logical, Matrix, Vector, columns_in, labels_of, missing_in, taken
+from rglm.rlang.values import Deferred, Factor, Logical, Matrix, Vector, columns_in, labels_of, missing_in, taken
 from rglm.threads import ordered_map
 
 _SMALLEST, _LARGEST = 1e-100, 1e100  # sums of squares must stay within floating point
@@ -76,7 +76,8 @@ class ModelFrame:
 
 def model_frame(recipe: Recipe, scope: Scope, nodes: Sequence[Node]) -> ModelFrame:
     """Transforms see every row, as in R, even those that are then dropped."""
-    values = dict(zip((node.text for node in nodes), scope.variables(nodes), strict=True))
+    evaluated = dict(zip((node.text for node in nodes), scope.variables(nodes), strict=True))
+    values = {text: value.x if isinstance(value, Deferred) else value for text, value in evaluated.items()}
     table, is_new = scope.table, scope.state.rows == "new"
     subset = None if is_new else recipe.arguments.get("subset")
     chosen = None if subset is None else _chosen(values[subset.text], recipe.label(subset))
@@ -86,7 +87,7 @@ def model_frame(recipe: Recipe, scope: Scope, nodes: Sequence[Node]) -> ModelFra
     squares = {n.key: total for n in columns if (total := sums[n.text]) and _is_doubles(values[n.text])}
     omission = None if is_new else table.omission
     if chosen is None and not doubtful and not omission:
-        return ModelFrame(values, Rows(table), squares=squares)
+        return ModelFrame(evaluated, Rows(table), squares=squares)
 
     wanted = omission.is_kept if omission else np.ones(len(table), bool) if chosen is None else chosen
     kept, gaps, made = wanted.copy(), Counter[str](omission.gaps if omission else ()), Counter[str]()
@@ -123,7 +124,7 @@ def model_frame(recipe: Recipe, scope: Scope, nodes: Sequence[Node]) -> ModelFra
     shown, positions = omission.is_shown if omission else wanted, _positions(kept)
     pads = (is_new or recipe.na_action == "exclude") and not np.array_equal(kept, shown)
     rows = Rows(table, positions, _positions(shown) if pads else positions)
-    return ModelFrame(values, rows, incomplete, gaps, +made, tuple(undefined), squares)
+    return ModelFrame(evaluated, rows, incomplete, gaps, +made, tuple(undefined), squares)
 
 
 def _is_doubles(value: Vector | Matrix) -> bool:

@@ -171,7 +171,8 @@ class Fit(Model):
             model = self.without_rows()
             return type(model), (), vars(model)
         design = scrubbed_design(self.design)
-        source = replace(self.source, rows=scrubbed_rows(design, self.source.rows))
+        stored = self.source.map(lambda block: block)  # what makes blocks on each pass holds every row and column
+        source = replace(stored, rows=scrubbed_rows(design, self.source.rows))
         observations = Observations(design, source, self.observations.totals)
         arguments = observations, self.family, self.solution, self.fitter, self.options
         return type(self), arguments, self.known | {"known": self.known}

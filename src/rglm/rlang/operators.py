@@ -79,7 +79,7 @@ def infix(symbol: str, left: Value, right: Value, learn: Learner) -> Value:
     if symbol == "%in%":
         return _is_in(vector(left), vector(right), learn)
     if isinstance(left, Matrix) and len(left.names) > 1 and symbol in _ARITHMETIC:
-        return replace(left, columns=_ARITHMETIC[symbol](left.columns, numbers(right)))
+        return left.with_columns(_ARITHMETIC[symbol](left.columns, numbers(right)))
     left, right = vector(left), vector(right)
     common_length(left, right)
     if symbol in _ARITHMETIC:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any, TypeVar
@@ -14,6 +14,7 @@ import pandas as pd
 from rglm.arrays import Array
 from rglm.errors import DataError, FormulaError, LimitError, listing
 from rglm.printing.numbers import number_label
+from rglm.remembered import remembered
 from rglm.rlang import limits
 from rglm.rlang.contrasts import Contrast
 from rglm.rlang.decimals import as_decimals, width_of
@@ -93,9 +94,36 @@ class Matrix:
     def __len__(self) -> int:
         return int(self.columns.shape[1])
 
+    def with_columns(self, columns: Array) -> Matrix:
+        return replace(self, columns=columns)
+
 
 class NestedList(Matrix):
     """A matrix that was written as Python's list of its rows."""
+
+
+class Deferred(Matrix):
+    """A basis in one variable. It is many times the size of that, so a fit asks for only some rows at a time."""
+
+    x: Array
+    basis: Callable[[Array], Array]
+
+    def __init__(self, x: Array, basis: Callable[[Array], Array], names: tuple[str, ...]) -> None:
+        vars(self).update(x=x, basis=basis, names=names)
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    @remembered
+    def columns(self) -> Array:
+        with np.errstate(all="ignore"):
+            return self.basis(self.x)
+
+    def with_columns(self, columns: Array) -> Matrix:
+        return Matrix(columns, self.names)
+
+    def at(self, rows: slice | Array) -> Array:
+        return self.basis(self.x[rows])
 
 
 Vector = Array | Logical | Factor | Time
@@ -213,6 +241,8 @@ def missing_in(value: Vector | Matrix) -> Array:
 
 def taken(value: V, rows: Array | None = None) -> V:
     """A copy of some rows, or of them all."""
+    if isinstance(value, Deferred):
+        return Deferred(taken(value.x, rows), value.basis, value.names)  # type: ignore[return-value]
     name = _ROW_FIELDS.get(type(value))
     array: Any = value if name is None else getattr(value, name)
     copy = array.copy() if rows is None else array[..., rows]

@@ -35,6 +35,8 @@ class MemorySource:
 
     @staticmethod
     def of(encoder: Encoder, layout: Layout, keep: bool = True, is_parallel: bool = True) -> MemorySource:
+        if keep and encoder.is_bulky:
+            encoder, keep = encoder.detached(), False
         spans, block = encoder.spans(), functools.partial(encoder.block, layout=layout)
         if not keep:
             return MemorySource(spans, encoder.rows, block, is_parallel)

@@ -56,7 +56,7 @@ _KEEP_DURATIONS = (np.abs, np.floor, np.ceil, np.trunc)
 def _on_numbers(operation: Callable[[Array], Array], x: Value) -> Value:
     if operation in _KEEP_DURATIONS and isinstance(x, Time) and x.is_duration:
         return replace(x, seconds=np.abs(x.seconds) if operation is np.abs else operation(numbers(x)) * x.unit)
-    return replace(x, columns=operation(x.columns)) if isinstance(x, Matrix) else operation(numbers(x))
+    return x.with_columns(operation(x.columns)) if isinstance(x, Matrix) else operation(numbers(x))
 
 
 for _name, _operation in _MATHEMATICS.items():

@@ -16,9 +16,10 @@ from rglm.rlang.formulaic_hooks import transformed
 from rglm.rlang.functions.registry import function
 from rglm.rlang.functions.summaries import known, learn_range, quantiles_of
 from rglm.rlang.state import Learner
-from rglm.rlang.values import Factor, Matrix, Value, columns_in, flag, numbered, numbers, scalar, whole, word
+from rglm.rlang.values import Deferred, Factor, Matrix, Value, columns_in, flag, numbered, numbers, scalar, whole, word
 
 _EXTRAPOLATIONS = ("raise", "clip", "na", "zero", "extend")
+_MODERATE = 1e50
 
 
 @function("bs")
@@ -46,7 +47,7 @@ def bs(
         return _formulaic_bs(values, df, knots, degree, flag(include_intercept), ends, beyond, learn)
     order, first = 1 + (3 if degree is None else whole(degree, "degree", 1, limits.DEGREE)), int(not flag(intercept))
     all_knots = _knots(values, df, knots, Boundary_knots, order, order - first, learn)
-    return numbered(_spline(all_knots, np.eye(len(all_knots) - order)[:, first:], order, values))
+    return _deferred(values, lambda some: _b_splines(all_knots, order, some)[first:])
 
 
 @function("ns")
@@ -62,14 +63,26 @@ def ns(
     """Cubic B-splines, combined so that they are straight at and beyond the boundary knots."""
     values, first = numbers(x), int(not flag(intercept))
     all_knots = _knots(values, df, knots, Boundary_knots, 4, 2 - first, learn)
-    ends, splines = all_knots[[0, -1]], np.eye(len(all_knots) - 4)[:, first:]
-    curvature = _spline(all_knots, splines, 4, ends, derivative=2)
-    straight = splines @ np.linalg.qr(curvature, mode="complete")[0][:, 2:]
-    inside = np.clip(values, *ends)
-    basis = _spline(all_knots, straight, 4, inside)
-    beyond = np.flatnonzero(np.abs(values - inside) > 0)
-    basis[:, beyond] += (values - inside)[beyond] * _spline(all_knots, straight, 4, inside[beyond], derivative=1)
-    return numbered(basis)
+    ends = all_knots[[0, -1]]
+    curvature, slopes = (_b_splines(all_knots, 4, ends, derivative)[first:] for derivative in (2, 1))
+    straight = np.linalg.qr(curvature, mode="complete")[0][:, 2:].T
+
+    def basis(some: Array) -> Array:
+        inside = np.clip(some, *ends)
+        splines, beyond = _b_splines(all_knots, 4, inside)[first:], np.flatnonzero(np.abs(some - inside) > 0)
+        splines[:, beyond] += (some - inside)[beyond] * slopes[:, (some[beyond] > ends[1]).astype(int)]
+        return straight @ splines
+
+    return _deferred(values, basis)
+
+
+def _deferred(x: Array, basis: Callable[[Array], Array]) -> Matrix:
+    """Only x is then checked for extreme values, so the basis must have none."""
+    ends = np.array([np.fmin.reduce(x, initial=np.inf), np.fmax.reduce(x, initial=-np.inf)])
+    at_ends = numbered(basis(ends))
+    if 1 / _MODERATE < np.abs(ends).max() < _MODERATE and np.abs(at_ends.columns).max() < _MODERATE:
+        return Deferred(x, basis, at_ends.names)
+    return numbered(basis(x))
 
 
 def _knots(x: Array, df: Value, knots: Value, boundary: Value, order: int, least_df: int, learn: Learner) -> Array:
@@ -112,10 +125,24 @@ def _off_the_ends(knots: Array, low: float, high: float) -> Array:
     return np.clip(knots, low + (inside[0] - low) / 8, high - (high - inside[-1]) / 8)
 
 
-def _spline(knots: Array, coefficients: Array, order: int, x: Array, derivative: int = 0) -> Array:
-    from scipy.interpolate import BSpline  # slow to import
-
-    return BSpline.construct_fast(knots, np.ascontiguousarray(coefficients), order - 1)(x, derivative).T
+def _b_splines(knots: Array, order: int, x: Array, derivative: int = 0) -> Array:
+    """By the recurrence of de Boor (1972), "On calculating with B-splines". The outer pieces go on beyond the ends."""
+    count = len(knots) - order
+    basis = np.equal.outer(np.arange(count - order + 1), knots[order:count].searchsorted(x, "right")).astype(float)
+    for degree in range(1, order):
+        left, right = knots[order - degree : count, None], knots[order : count + degree, None]
+        span, raised = np.where(right > left, right - left, np.inf), np.zeros((len(basis) + 1, len(x)))
+        if degree < order - derivative:
+            rising = np.subtract(x, left, out=raised[1:])
+            rising /= span
+            rising *= basis
+            basis -= rising
+        else:
+            raised[1:] = degree * basis / span
+            basis = -raised[1:]
+        raised[:-1] += basis
+        basis = raised
+    return basis
 
 
 def _formulaic_bs(
