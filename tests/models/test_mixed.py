@@ -379,3 +379,16 @@ def test_modelsummary_has_each_model_s_own_rows(slopes, sleep):
     text = str(rglm.modelsummary([slopes, rglm.gam("Reaction ~ s(Days, k=5)", data=sleep)]))
     lines = {" ".join(line.split()) for line in text.splitlines()}
     assert lines >= {"SD (Days Subject) 5.922", "Num.Groups: Subject 18", "R2 Cond. 0.799", "edf: s(Days) 1.00"}
+
+
+@quiet
+def test_an_additive_and_a_mixed_model_are_compared_by_likelihood_in_either_order(sleep):
+    smooth, mixed = rglm.gam("Reaction ~ s(Days, k = 4)", data=sleep), lmer("Reaction ~ Days + (Days | Subject)", sleep)
+    rise = 2 * (mixed.update(REML=False).logLik() - smooth.logLik())
+    for table in (rglm.anova(smooth, mixed), rglm.anova(mixed, smooth)):
+        assert table["Chisq"].iloc[1] == pytest.approx(rise)
+
+
+def test_tidy_refuses_effects_on_a_table_of_terms(sleep):
+    with pytest.raises(ArgumentError, match="effects has no effect"):
+        rglm.tidy(rglm.aov("Reaction ~ factor(Days)", sleep), effects="fixed")

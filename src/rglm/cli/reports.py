@@ -26,7 +26,7 @@ from rglm.models.mixed.by_group import ByGroup
 from rglm.printing.markup import csv_text
 from rglm.printing.numbers import format_number
 from rglm.printing.tables import PlainTable, Printed
-from rglm.report.broom import quick_method, tidy_rows
+from rglm.report.broom import quick_method
 from rglm.report.summary import REMEDY, PrintedModel
 
 _TRANSFORMS = {"exp": np.exp, "plogis": rglm.plogis}
@@ -58,7 +58,7 @@ def _result(fit: Any, options: Namespace, named: dict[str, Any]) -> Any:
     has_errors = isinstance(fit, Result)  # a penalised path has no summary, and no intervals
     if options.tidy:
         named |= {"conf_method": options.conf_method} if options.conf_method else {}
-        if has_errors and (named.get("parametric") or tidy_rows(model_of(fit)) is None):
+        if has_errors and (named.get("parametric") or not model_of(fit).is_tidied_by_term):
             named = {"conf_int": True, "conf_method": quick_method(fit, named.get("vcov"))} | named
         elif options.level != 0.95:
             remedy = "Add --with parametric=TRUE" if has_errors and model_of(fit).design.smooths else "Leave it out"

@@ -101,6 +101,14 @@ class Terms:
         return any(each.is_absorbed for each in self.grouped)
 
     @property
+    def absorbed(self) -> list[str]:
+        return [each.name for each in self.grouped if each.is_absorbed]
+
+    @property
+    def has_constant(self) -> bool:
+        return self.intercept or self.absorbs
+
+    @property
     def grouped_kind(self) -> str | None:
         return "absorbed" if self.absorbs else "random" if self.grouped else None
 
@@ -167,7 +175,7 @@ class Terms:
         right = " + ".join([*labels, *self.random, *map(exact_text, self.offsets)]) or "1"
         if self.absorbs:
             right += " | " + " + ".join(each.text for each in self.grouped if each.is_absorbed)
-        return self._with_response(right if self.intercept or self.absorbs else right + " - 1")
+        return self._with_response(right if self.has_constant else right + " - 1")
 
     def _with_response(self, right: str) -> str:
         return f"{exact_text(self.response)} ~ {right}" if self.response else f"~{right}"

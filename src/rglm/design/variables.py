@@ -42,7 +42,7 @@ def contrasted(terms: Terms, is_factor: Sequence[bool]) -> list[dict[int, bool]]
         codings.append({v: rest in earlier or any(rest <= other for other in earlier) for v, rest in rests.items()})
         earlier.add(frozenset(term))
     parametric = codings[: len(codings) - len(terms.smooths)]
-    if not (terms.intercept or terms.absorbs) and (first := next(filter(None, parametric), None)):
+    if not terms.has_constant and (first := next(filter(None, parametric), None)):
         first[min(first)] = False
     return codings
 

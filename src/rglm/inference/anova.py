@@ -56,9 +56,7 @@ def anova(
         [nan, 5.98, 5.43, 8.24]
     """
     results = (fit, *more)
-    leader = next(
-        (model for model in map(model_of, results) if model.design.terms.random or model.design.smooths), model_of(fit)
-    )
+    leader = max(map(model_of, results), key=lambda model: model.conventions.precedence)
     given = {"dispersion": dispersion, "test": test, "scale": scale or None} | options
     return analysis(leader, results, **{name: value for name, value in given.items() if value is not None})
 

@@ -39,7 +39,7 @@ def vif(fit: Result) -> pd.DataFrame:
         )
     if len(design.terms.terms) < 2:
         raise ArgumentError("Variance inflation needs at least two terms.")
-    if not (design.terms.intercept or design.terms.absorbs):
+    if not design.terms.has_constant:
         warn("The model has no intercept, so its variance inflation factors may not be sensible.")
     assign, root = model.assign[model.assign >= 0], coefficients.unscaled_root[model.assign >= 0]
     # A term's factor is |V_tt| |(V^-1)_tt|, and roots of V and of its inverse give both without squaring.

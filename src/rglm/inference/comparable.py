@@ -9,7 +9,6 @@ import numpy as np
 
 from rglm.caller import user_names
 from rglm.errors import ArgumentError, warn
-from rglm.model.fit import Fit
 from rglm.model.model import Model
 from rglm.model.result import Result, check_has_independent_rows, model_of
 from rglm.sources.memory import MemorySource
@@ -50,9 +49,7 @@ def _difference(first: Model, other: Model, are_precisions: bool) -> str | None:
     remedy = "Fit both to the same rows, for example after data.dropna(subset=[...])."
     if first.nobs != other.nobs:
         return f"they used different rows, {first.nobs} and {other.nobs} of them. {remedy}"
-    sources = [
-        each.source for each in (first, other) if isinstance(each, Fit) and isinstance(each.source, MemorySource)
-    ]
+    sources = [source for each in (first, other) if (source := each.source_in_memory)]
     if len(sources) == 2 and _keep_other_rows(*sources):
         return f"they used different rows, though {first.nobs} each. {remedy}"
     mine, theirs = first.design.terms.response_text, other.design.terms.response_text

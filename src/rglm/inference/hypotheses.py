@@ -70,7 +70,7 @@ def wald_test(
         "",
     ]
     columns = {"Res.Df": [below + df, below], "Df": [math.nan, df]}
-    if vcov is None and coefficients.follows_dispersion and model.conventions.wald_test == "F":
+    if vcov is None and coefficients.follows_dispersion and model.conventions.tests_by_squares:
         # The test is then one of sums of squares.
         squares = chi_squared * coefficients.dispersion
         columns = {"Res.Df": columns["Res.Df"], "RSS": [model.deviance + squares, model.deviance], "Df": columns["Df"]}

@@ -18,7 +18,7 @@ from rglm.inference.hypotheses import wald_statistic
 from rglm.inference.results import AnovaTable, chi_squared_p
 from rglm.model.cautions import advice_on_firth
 from rglm.model.coefficients import Coefficients
-from rglm.model.model import Model
+from rglm.model.model import Conventions, Model
 from rglm.model.protocols import Refitting, Residuals
 from rglm.model.result import Result, fit_of, model_of
 from rglm.progress import progress
@@ -50,17 +50,11 @@ def Anova(
     model, conventions = model_of(fit), model_of(fit).conventions
     if not isinstance(type, int | str) or type not in _TYPES:
         raise ArgumentError(f"type must be 2 or 3, but it is {type!r}. For tests in order, use anova.")
-    usual = (
-        "F"
-        if conventions.wald_test == "F"
-        else conventions.partial_test
-        if vcov is None and conventions.nested_tests
-        else "Wald"
-    )
-    test = choose("test_statistic", test_statistic or usual, ("LR", "Wald", "Chisq", "F")).replace("Chisq", "Wald")
+    test = test_statistic or _usual_test(conventions, has_vcov=vcov is not None)
+    test = choose("test_statistic", test, ("LR", "Wald", "Chisq", "F")).replace("Chisq", "Wald")
     refuse_idle("on a likelihood-ratio test. Use test_statistic='Wald'", vcov=vcov is not None and test == "LR")
     is_wald = test == "Wald" or vcov is not None or (test == "F" and "F" not in conventions.nested_tests)
-    is_by_squares = conventions.wald_test == "F" and test == "F"
+    is_by_squares = conventions.tests_by_squares and test == "F"
     kind = _TYPES[type] if model.design.terms.terms else "III"
     hypotheses = _hypotheses(
         model, kind, is_wald, shows_intercept=is_wald or is_by_squares or not model.design.terms.terms
@@ -83,6 +77,12 @@ def Anova(
         heading += "\nError estimate based on Pearson residuals \n"
         table = {name + "s" * (name == "F value" and kind == "III"): values for name, values in table.items()}
     return AnovaTable(table, [*hypotheses, *["Residuals"] * (test == "F" and "Df.res" not in table)], heading)
+
+
+def _usual_test(conventions: Conventions, has_vcov: bool) -> str:
+    if conventions.tests_by_squares:
+        return "F"
+    return conventions.partial_test if conventions.nested_tests and not has_vcov else "Wald"
 
 
 def _hypotheses(model: Model, kind: str, is_wald: bool, shows_intercept: bool) -> Hypotheses:
@@ -139,9 +139,8 @@ def _by_wald(model: Model, coefficients: Coefficients, hypotheses: Hypotheses, t
         )
     df = np.array([own.sum() for own, _ in hypotheses.values()])
     chi_squared[df == 0] = math.nan
-    if model.design.smooths:  # their columns are penalised, so they have tests of their own
-        is_smooth = np.array([not model.is_parametric[own].all() for own, _ in hypotheses.values()])
-        chi_squared[is_smooth] = math.nan
+    if any(is_penalised := [not model.is_parametric[own].all() for own, _ in hypotheses.values()]):
+        chi_squared[is_penalised] = math.nan
         warn("Anova tests only the parametric terms. For the smooths too, use anova.")
     if test != "F":
         return {"Df": df, "Chisq": chi_squared, "Pr(>Chisq)": chi_squared_p(chi_squared, df)}

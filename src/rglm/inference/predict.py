@@ -238,9 +238,7 @@ def _terms(
     model: Model, coefficients: Coefficients, source: RowSource, wanted: Any, has_errors: bool
 ) -> tuple[Any, Any]:
     """Each term's share of the linear predictor, about its mean in the fit if there is an intercept."""
-    terms, assign = model.design.terms, model.design.assign
-    chosen = columns_by_label(model.design, wanted)
-    origin = model.column_means if terms.intercept and not terms.smooths else 1.0 * (assign < 0)  # as in mgcv
+    chosen, origin = columns_by_label(model.design, wanted), model.origin_of_terms
     shares, labels = [coefficients.share_of(own, origin) for own in chosen.values()], list(chosen)
 
     def table(part: int) -> Any:

@@ -58,13 +58,9 @@ def rows_to_predict(
     if encoding.terms.random:
         _check_has_groups(encoding, outline(newdata) if is_dask(newdata) else as_table(newdata, recycles=True))
     source = conditioned(open_new(encoding, newdata, family, offset, new_levels == "nan", weights))
-    is_aliased = coefficients.rank < len(coefficients.names)
-    if (is_aliased or design.terms.absorbs) and (
+    if (reasons := model.obstacles_to_prediction) and (
         lost := source.reduce(lambda block: np.isnan(np.atleast_2d(wanted(coefficients.etas(block)))).any(axis=0).sum())
     ):
-        aliased = listing(coefficients.names[coefficients.aliased])
-        reasons = [f"depend on {aliased}, which is aliased in the rows that were fitted"] * is_aliased
-        reasons += ["join groups that the fit did not connect, or are separated"] * design.terms.absorbs
         warn(
             f"The fit cannot estimate {lost} of the new rows, which are given NaN. They {', or '.join(reasons)}.",
             DataWarning,

@@ -69,12 +69,16 @@ def intervals(model: Model, *arguments: Any, **options: Any) -> pd.DataFrame:
 
 @called("confint")
 def _of_coefficients(fit: Result, /, parm: Any, level: float, method: str | None, vcov: Covariance) -> pd.DataFrame:
-    conventions = model_of(fit).conventions
-    # A linear model's exact profile, on the scale of its F test, is the t interval.
-    if (method or conventions.intervals) == "wald" or conventions.wald_test == "F":
+    model = model_of(fit)
+    if not is_profiled(model, method or model.conventions.intervals):
         coefficients = coefficients_with(fit, vcov)
         return limits_table(coefficients, parm, level, coefficients.df)
     return profile_table(fit, parm, level)
+
+
+def is_profiled(model: Model, method: str) -> bool:
+    """A linear model's exact profile, on the scale of its F test, is the t interval."""
+    return choose("conf_method", method, ("profile", "wald")) == "profile" and not model.conventions.tests_by_squares
 
 
 def profile_table(result: Result | Model, parm: str | Sequence[str] | None, level: float) -> pd.DataFrame:

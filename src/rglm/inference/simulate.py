@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, cast
+from functools import singledispatch
 
 import numpy as np
 import pandas as pd
@@ -19,7 +18,6 @@ from rglm.inference.outcomes import valid_means
 from rglm.model.fit import Fit
 from rglm.model.result import Result, check_has_independent_rows, fit_of
 from rglm.seeds import Seed, generator_of
-from rglm.threads import numerics
 
 
 @public
@@ -70,23 +68,7 @@ class Sampler:
     @staticmethod
     def of(fit: Fit) -> Sampler:
         check_has_independent_rows("Simulation", fit)
-        family, source = fit.family, fit.in_memory("Simulation")
-        if fit.equations:
-            return _JointSampler.of(fit)
-        if family.draw is None:
-            raise ArgumentError(
-                f"The {family.family} family gives a mean and a variance, but no distribution to draw from. "
-                "Use a family that has one, such as glm_nb's for overdispersed counts."
-            )
-        means, weights = fit.means(padded=False).to_numpy(), source.collect(_trials_or_weights)
-        is_gamma, has_shape = (
-            family.family == "Gamma" and fit.coefficients.follows_dispersion,
-            family.dispersion is not None and not fit.has_known_scale,
-        )
-        dispersion = _gamma_dispersion(fit.deviance, weights[weights > 0]) if is_gamma else fit.coefficients.dispersion
-        if not np.isfinite(dispersion):
-            raise ArgumentError("The fit has no residual degrees of freedom, so there is no dispersion to draw with.")
-        return Sampler(family, means, weights, dispersion or 1e-300, is_gamma or has_shape)
+        return sampler_of(fit, fit.in_memory("Simulation").collect(_trials_or_weights))
 
     def draw(self, generator: np.random.Generator, rows: Array, count: int) -> Array:
         """A row of draws for each set, on the scale of the fit's response. The `rows` must have some weight."""
@@ -95,24 +77,21 @@ class Sampler:
         return self.family.draw(generator, means, self.weights[rows], self.dispersion)
 
 
-@dataclass(frozen=True, eq=False)
-class _JointSampler(Sampler):
-    family: Any
-    eta: Array
-
-    @staticmethod
-    def of(fit: Fit) -> Sampler:
-        source, family = fit.in_memory("Simulation"), cast(Any, fit.family)
-        if source.reduce(lambda block: block.y.ndim > 1, max):
-            raise ArgumentError("Counts of classes cannot be simulated. Give a row for each class, with weights.")
-        eta, weights = source.collect(partial(fit.coefficients.etas, is_new=False)), source.collect(_trials_or_weights)
-        with numerics():
-            means = np.full(len(weights), np.nan) if family.classes else family.mean(eta)
-        return _JointSampler(family, means, weights, 1.0, True, eta)
-
-    def draw(self, generator: np.random.Generator, rows: Array, count: int) -> Array:
-        with numerics():
-            return self.family.draws(generator, self.eta[:, rows], count)
+@singledispatch
+def sampler_of(fit: Fit, weights: Array) -> Sampler:
+    """A kind of model whose rows have more than a mean registers its own."""
+    family = fit.family
+    if family.draw is None:
+        raise ArgumentError(
+            f"The {family.family} family gives a mean and a variance, but no distribution to draw from. "
+            "Use a family that has one, such as glm_nb's for overdispersed counts."
+        )
+    is_gamma = family.family == "Gamma" and fit.coefficients.follows_dispersion
+    has_shape = family.dispersion is not None and not fit.has_known_scale
+    dispersion = _gamma_dispersion(fit.deviance, weights[weights > 0]) if is_gamma else fit.coefficients.dispersion
+    if not np.isfinite(dispersion):
+        raise ArgumentError("The fit has no residual degrees of freedom, so there is no dispersion to draw with.")
+    return Sampler(family, fit.means(padded=False).to_numpy(), weights, dispersion or 1e-300, is_gamma or has_shape)
 
 
 def draw_responses(fit: Fit, count: int, generator: np.random.Generator, keeps_effects: bool) -> Array:

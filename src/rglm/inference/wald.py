@@ -133,7 +133,7 @@ def coeftest(fit: Result, vcov: Covariance = None, df: float | None = None, **op
     given = vcov(fit, **options) if callable(vcov) else vcov
     coefficients = coefficients_with(fit, given)
     if df is None:
-        has_t_tests = model.conventions.wald_test == "F" or model.conventions.has_t_tests
+        has_t_tests = model.conventions.tests_by_squares or model.conventions.has_t_tests
         df = coefficients.residual_df(model.df_residual if has_t_tests else math.inf)
     is_shown = ~coefficients.aliased | (given is None or np.shape(given)[:1] == coefficients.values.shape)
     shown = np.flatnonzero(is_shown[: coefficients.listed])

@@ -46,13 +46,8 @@ class Fit(Model):
         **known: Any,
     ) -> None:
         self.observations, self.design, self.source = observations, observations.design, observations.source
-        self.family, self.solution, self.fitter, self.options, self.known = (
-            family,
-            solution,
-            fitter,
-            options or {},
-            known,
-        )
+        self.family, self.solution, self.fitter = family, solution, fitter
+        self.options, self.known = options or {}, known
         vars(self).update(known)
 
     @statistic
@@ -134,6 +129,10 @@ class Fit(Model):
             return family.log_density(block.y, mu, np.ones(len(block)), Sample(0, 0, 0))
 
         return of_block
+
+    @property
+    def source_in_memory(self) -> MemorySource | None:
+        return self.source if isinstance(self.source, MemorySource) else None
 
     def in_memory(self, what: str) -> MemorySource:
         if not isinstance(self.source, MemorySource):

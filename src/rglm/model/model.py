@@ -12,13 +12,14 @@ import numpy as np
 
 from rglm.arrays import Array
 from rglm.design.design import Design
-from rglm.errors import RglmWarning
+from rglm.errors import RglmWarning, listing
 from rglm.families.family import Family
 from rglm.families.vector.family import Equation, Measure
 from rglm.model.coefficients import Coefficients
 from rglm.model.predictors import Predictor
 from rglm.model.sections import Section
 from rglm.rlang.syntax import Node
+from rglm.sources.memory import MemorySource
 
 _PARTS = ("design", "family", "coefficients", "fitter", "options")
 
@@ -36,13 +37,19 @@ class Conventions:
     interpolates_profile: bool = False  # as R's confint does, which decides its digits
     tests_by_profile: bool = False  # a coefficient is tested by its likelihood ratio, since Wald's test would mislead
     nested_tests: tuple[str, ...] = ("Chisq", "LRT", "F")
-    wald_test: str = "Chisq"  # or "F", with t tests in coeftest
-    partial_test: str = "LR"  # Anova's, where it is not F. "Wald" is "Chisq" in a mixed model's layout
+    tests_by_squares: bool = False  # Wald's tests are exact F and t tests, and a profile interval is the t interval
+    partial_test: str = "LR"  # Anova's, where it is not F
+    precedence: int = 0  # among fits of several kinds, the one with the most says how anova compares them
+    most_correlated: int = 0  # with up to this many coefficients, a summary shows their correlations unasked
     clustered_errors: str = "HC0"
     robust_types: tuple[str, ...] = ()  # if it does not have them all
     has_t_tests: bool = False  # in coeftest, though its other tests are normal ones
     reads_powers: bool = False  # x^2 in a formula is a square, and does not cross terms
     is_design_based: bool = False  # its weights are sampling weights, and its errors come from how the rows were drawn
+
+    @property
+    def wald_test(self) -> str:
+        return "F" if self.tests_by_squares else "Chisq"
 
 
 class Model:
@@ -82,6 +89,11 @@ class Model:
         return self
 
     @property
+    def source_in_memory(self) -> MemorySource | None:
+        """None if it was stored without its rows, or if they are on Dask."""
+        return None
+
+    @property
     def formula(self) -> str:
         return self.design.terms.text
 
@@ -112,6 +124,30 @@ class Model:
     def measures(self) -> Mapping[str, Measure]:
         """What those predict, by `type`. With only one, the link says that."""
         return {}
+
+    @property
+    def has_test_of_all_terms(self) -> bool:
+        """Whether one Wald test of its slopes compares it with its null model."""
+        return not (self.design.groupings or self.conventions.tests_by_profile)
+
+    @property
+    def is_tidied_by_term(self) -> bool:
+        """Whether the rows of `tidy` are whole terms, which have no intervals."""
+        return False
+
+    @property
+    def origin_of_terms(self) -> Array:
+        """The row about which each term's share of a prediction is taken."""
+        return self.column_means if self.design.terms.intercept else 1.0 * (self.design.assign < 0)
+
+    @property
+    def obstacles_to_prediction(self) -> list[str]:
+        """Why some new rows may have none, in words that follow "They"."""
+        aliased = listing(self.coefficients.names[self.coefficients.aliased])
+        return [f"depend on {aliased}, which is aliased in the rows that were fitted"] if aliased else []
+
+    def check_has_errors_of_means(self, what: str, instead: str) -> None:
+        """A model refuses here if its covariance holds for differences between rows, but not for their level."""
 
     @property
     def errors_by_column(self) -> Array:

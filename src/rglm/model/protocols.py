@@ -37,6 +37,11 @@ class Residuals(Fit):
         return self.deviance
 
     @property
+    def has_cheap_leverages(self) -> bool:
+        """If not, `augment` leaves out the measures of influence, as broom's does."""
+        return True
+
+    @property
     def leverage_root(self) -> Array:
         return self.solution.covariance_root
 

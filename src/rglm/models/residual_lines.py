@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from rglm.model.fit import Fit
 from rglm.model.model import Model
 from rglm.model.protocols import Residuals
 from rglm.model.result import fit_of
@@ -25,10 +24,10 @@ def residual_lines(model: Model, quartiles: Sequence[float] | None, gap: int) ->
     """Their quartiles or, if there are few degrees of freedom, all of them. Without rows at hand there may be none."""
     if quartiles is not None:
         values = pd.Series(quartiles, QUARTILES)
-    elif not isinstance(model, Fit) or model.source.is_lazy:
+    elif (source := model.source_in_memory) is None:
         return []
     else:
-        values, data = deviance_residuals(model), model.source.data
+        values, data = deviance_residuals(model), source.data
         if model.df_residual == 0:
             return ["[1]".rjust(len(f"[{len(values)}]")) + "  0" * len(values)]
         if values.index.dtype.kind == "i" and data.index.equals(pd.RangeIndex(len(data))):

@@ -12,7 +12,6 @@ import pandas as pd
 from rglm.arguments import public, refuse_idle
 from rglm.arrays import Array
 from rglm.blocks.block import Block
-from rglm.blocks.effects import needs_errors_of_effects
 from rglm.errors import ArgumentError, RglmError, listing
 from rglm.inference.covariance import Covariance, coefficients_with
 from rglm.inference.effects.grid import linked_columns
@@ -86,14 +85,14 @@ def plot_effect(
     """
     model, splits, given = model_of(fit), names_given(by, "by"), given_columns(model_of(fit), at)
     _check_roles(model, variable, splits, given)
-    if model.design.terms.absorbs and (ref is None or observed):
-        raise needs_errors_of_effects("A curve of means", "ref= without observed, for a curve of ratios or differences")
-    refuse_idle(
-        "with several linear predictors",
-        ref=ref is not None and bool(model.equations),
-        observed=bool(observed and model.equations),
-    )
-    is_curve, has_rows = not model.predictors[variable].levels, isinstance(model, Fit) and not model.source.is_lazy
+    if ref is None or observed:
+        model.check_has_errors_of_means(
+            "A curve of means", "ref= without observed, for a curve of ratios or differences"
+        )
+    if model.equations:
+        refuse_idle("with several linear predictors", ref=ref is not None, observed=bool(observed))
+        observed = False
+    is_curve, has_rows = not model.predictors[variable].levels, model.source_in_memory is not None
     refuse_idle(
         f"on the levels of '{variable}'", xlim=xlim is not None and not is_curve, rug=bool(rug) and not is_curve
     )
@@ -115,7 +114,7 @@ def plot_effect(
     labels = pd.DataFrame({name: shown(column) for name, column in grid.items()})
     draw_along(ax, with_classes(model, labels), band, is_curve)
     curve.label_axis(ax)
-    observed = rows is not None and ref is None and not model.equations if observed is None else observed
+    observed = rows is not None and ref is None if observed is None else observed
     if rows and observed:
         _draw_observed(ax, rows, curve, varied, is_curve)
     if rows and is_curve and rug is not False:

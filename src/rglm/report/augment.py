@@ -84,13 +84,12 @@ def augment(
 
     model = fit_of(fit, "augment", Residuals, "newdata=")
     kind = choose("type_residuals", type_residuals or model.conventions.residuals, ("deviance", "pearson", "response"))
-    influence, design, values_of = Influence.of(model), model.design, model.row_values
-    names = [".fitted", ".resid", ".hat", ".sigma", ".cooksd", ".std.resid"]
-    names = names[:2] if design.terms.absorbs else names  # as in broom, since leverages can cost more than the fit
+    influence, values_of, has_influence = Influence.of(model), model.row_values, model.has_cheap_leverages
+    names = [".fitted", ".resid", *([".hat", ".sigma", ".cooksd", ".std.resid"] if has_influence else [])]
 
     def measures(rows: RowValues) -> Array:
         own = rows.eta if scale == "link" else rows.mu, getattr(rows, f"{kind}_residual")
-        if design.terms.absorbs:
+        if not has_influence:
             return np.array(own)
         standardised = influence.standardised(rows, "pearson" if kind == "response" else kind)
         return np.array([*own, rows.leverage, influence.sigma(rows), influence.cook(rows), standardised])

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import singledispatch
-from typing import Any
 
 import pandas as pd
 
 from rglm.arguments import refuse_idle
-from rglm.errors import choose
 from rglm.inference.covariance import Covariance, coefficients_with
 from rglm.inference.likelihood import bayesian_criterion
-from rglm.inference.profile import profile_table
+from rglm.inference.profile import is_profiled, profile_table
 from rglm.inference.results import tidy_table
 from rglm.inference.wald import coefficient_columns, wald_columns, wald_limits
 from rglm.model.coefficients import Coefficients
@@ -53,32 +52,48 @@ def tidy(
         4  smoke     2.886      0.378      2.802    0.005
     """
     refuse_idle("without conf_int=True", conf_level=conf_level != 0.95 and not conf_int)
-    design = model_of(fit).design
-    refuse_idle("on a model without smooths", parametric=parametric and not design.smooths)
-    if not parametric and (rows := tidy_rows(model_of(fit))) is not None:
-        given = {"conf_int": conf_int, "exponentiate": exponentiate, "conf_method": bool(conf_method)}
+    level = conf_level if conf_int else None
+    return tidied(model_of(fit), Tidying(fit, level, exponentiate, conf_method, vcov, effects, parametric))
+
+
+@dataclass(frozen=True, eq=False)
+class Tidying:
+    """What `tidy` was asked for. With no level there are no limits."""
+
+    fit: Result
+    level: float | None
+    exponentiate: bool
+    conf_method: str | None
+    vcov: Covariance
+    effects: str | Sequence[str] | None
+    parametric: bool
+
+    @property
+    def method(self) -> str:
+        return self.conf_method or (model_of(self.fit).conventions.intervals if self.vcov is None else "wald")
+
+    def coefficients(self) -> pd.DataFrame:
+        """A kind of model that takes one of these two options clears it first."""
+        refuse_idle("on a model without smooths", parametric=self.parametric)
+        refuse_idle("on a model without random effects", effects=self.effects is not None)
+        return coefficient_table(self.fit, self.level, self.exponentiate, self.method, self.vcov)
+
+    def refuse_on_terms(self, remedy: str = "") -> None:
+        """Where the rows are whole terms, no option has any meaning."""
         refuse_idle(
-            "on a table of terms" + ". Give parametric=True" * bool(design.smooths), **given, vcov=vcov is not None
+            f"on a table of terms{remedy}",
+            conf_int=self.level is not None,
+            exponentiate=self.exponentiate,
+            conf_method=bool(self.conf_method),
+            vcov=self.vcov is not None,
         )
-        return rows
-    method = conf_method or (model_of(fit).conventions.intervals if vcov is None else "wald")
-    table = coefficient_table(fit, level := conf_level if conf_int else None, exponentiate, method, vcov)
-    table = table[model_of(fit).is_parametric] if design.smooths else table
-    return with_other_parameters(model_of(fit), fit, table, effects, level, method, vcov)
+        refuse_idle("on a table of terms", effects=self.effects is not None, parametric=self.parametric)
 
 
 @singledispatch
-def with_other_parameters(
-    model: Model, fit: Result, table: pd.DataFrame, effects: Any, *intervals: Any
-) -> pd.DataFrame:
-    refuse_idle("on a model without random effects", effects=effects is not None)
-    return table
-
-
-@singledispatch
-def tidy_rows(model: Model) -> pd.DataFrame | None:
-    """For a kind of model whose rows in broom are not its coefficients."""
-    return None
+def tidied(model: Model, asked: Tidying) -> pd.DataFrame:
+    """A kind of model that has other rows or columns in broom registers them."""
+    return asked.coefficients()
 
 
 def coefficient_table(
@@ -86,16 +101,14 @@ def coefficient_table(
 ) -> pd.DataFrame:
     """With no level it has no limits."""
     model, coefficients = model_of(fit), coefficients_with(fit, vcov)
-    method = method or quick_method(fit, vcov)
-    each, limits = coefficients.each, None
-    # A linear model's exact profile, on the scale of its F test, is the t interval.
-    if choose("conf_method", method, ("profile", "wald")) == "wald" or model.conventions.wald_test == "F":
-        columns = wald_columns(each.estimates, each.errors, each.df)
-        limits = wald_limits(each.estimates, each.errors, level, each.df) if level is not None else None
-    else:
+    method, each = method or quick_method(fit, vcov), coefficients.each
+    if is_profiled(model, method):
         refuse_idle("on profile intervals. Use conf_method='wald'", vcov=vcov is not None)
         columns = coefficient_columns(model, coefficients)
         limits = profile_table(fit, _all_of(coefficients), level).to_numpy() if level is not None else None
+    else:
+        columns = wald_columns(each.estimates, each.errors, each.df)
+        limits = wald_limits(each.estimates, each.errors, level, each.df) if level is not None else None
     return tidy_table(coefficients.names, columns, limits, exponentiate)
 
 

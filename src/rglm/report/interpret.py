@@ -150,7 +150,7 @@ class _Reader:
         """What the estimate is adjusted for."""
         others = (place for place in self.variables if place not in mentioned)
         names = list(dict.fromkeys(name for place in others for name in self.names.columns(place)))
-        names += [f"the effects of {each.name}" for each in self.design.terms.grouped if each.is_absorbed]
+        names += [f"the effects of {name}" for name in self.terms.absorbed]
         names += ["the offset"] * (bool(self.design.recipe.offsets) and not self.scale.quantity.startswith("the rate"))
         return "the other terms" if len(names) > _MOST_NAMED else joined(names) if names else ""
 

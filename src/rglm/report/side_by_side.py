@@ -68,7 +68,7 @@ class MakeTables:
     @property
     def __maketables_fixef_string__(self) -> str | None:
         fit, escape = self._tabled()
-        return "+".join(escape(each.name) for each in model_of(fit).design.terms.grouped if each.is_absorbed) or None
+        return "+".join(map(escape, model_of(fit).design.terms.absorbed)) or None
 
     @property
     def __maketables_default_stat_keys__(self) -> list[str]:

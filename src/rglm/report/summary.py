@@ -25,7 +25,7 @@ from rglm.printing.screenful import screenful
 from rglm.printing.tables import Printed, text_report
 
 DIGITS = 4
-_NOTE_WIDTH, _MOST_CORRELATED = 80, 12
+_NOTE_WIDTH = 80
 _MOST_PRINTED = 500  # coefficients
 REMEDY = "print(x.to_string()) prints all of a fit or a summary, and tidy(fit) gives a table."
 Parts = list[str | Cells]
@@ -48,8 +48,7 @@ class PrintedModel(Printed):
         return html_report(self._shown(self._parts))
 
     def _shown(self, report: Callable[[], Sequence[str | Cells]]) -> Sequence[str | Cells]:
-        places = np.arange(len(self._model.coefficients.names))
-        count = len(places) - sum(len(places[own]) for _, own in self._model.design.smooth_columns.values())
+        count = np.count_nonzero(self._model.is_parametric)
         return screenful(report, f"There are {count:,} coefficients. {REMEDY}") if count > _MOST_PRINTED else report()
 
 
@@ -189,8 +188,8 @@ def summary(
         [1.06, 0.378, 2.802, 0.005]
     """
     coefficients = with_dispersion(coefficients_with(fit, vcov, cluster), dispersion)
-    is_usual = bool(coefficients.random_effects) and coefficients.rank <= _MOST_CORRELATED
-    correlation = is_usual if correlation is None else correlation
+    if correlation is None:
+        correlation = 0 < coefficients.rank <= model_of(fit).conventions.most_correlated
     return cast(S, summarise(model_of(fit), coefficients, show_residuals, correlation))
 
 

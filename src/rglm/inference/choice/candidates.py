@@ -42,9 +42,7 @@ def place_of(term: Term) -> tuple[int, Any]:
 
 def formula_of(terms: Sequence[Term], whole: Terms) -> str:
     """Every model keeps the grouped terms."""
-    return ". ~ " + " + ".join(
-        [str(int(whole.intercept or whole.absorbs)), *(term.spelt for term in terms), *whole.random]
-    )
+    return ". ~ " + " + ".join([str(int(whole.has_constant)), *(term.spelt for term in terms), *whole.random])
 
 
 def candidates(own: Terms, fixed: Scope | None, m_lim: Any, subset: str | None) -> pd.DataFrame:

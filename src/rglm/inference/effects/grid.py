@@ -18,7 +18,6 @@ import pandas as pd
 
 from rglm.arrays import Array
 from rglm.blocks.block import Block
-from rglm.blocks.effects import needs_errors_of_effects
 from rglm.design.design import Design
 from rglm.errors import ArgumentError
 from rglm.families.vector.family import Measure
@@ -83,8 +82,8 @@ def reference_grid(
     If `at` `narrows`, rows at the levels that it leaves out do not count towards the weights. For an
     `outcome`, the functions are its gradients in beta, and the offsets are its values.
     """
-    if model.design.terms.absorbs and not slope:
-        raise needs_errors_of_effects("A mean on a grid", "avg_predictions, avg_comparisons, emtrends or lincom")
+    if not slope:
+        model.check_has_errors_of_means("A mean on a grid", "avg_predictions, avg_comparisons, emtrends or lincom")
     design, constant = model.design.with_groups(), 0.0
     argument = design.recipe.arguments.get("offset")
     if argument and {*names, *at, slope and column_of(model, slope)}.isdisjoint(

@@ -55,6 +55,10 @@ class AbsorbedFit(ExponentialFamilyRows, Scores, AbsorbedModel):
         return partial(RowValues, self.family, self.solution, variance_of_eta=variance)
 
     @property
+    def has_cheap_leverages(self) -> bool:
+        return not self.design.terms.absorbs
+
+    @property
     def row_scores(self) -> Callable[[Block], RowScores]:
         return self.row_values
 

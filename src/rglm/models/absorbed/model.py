@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from rglm.blocks.effects import needs_errors_of_effects
 from rglm.errors import ArgumentError, DataWarning, RglmWarning, SeparationWarning, listing
 from rglm.model.model import Conventions, Model
 
@@ -36,6 +37,15 @@ class AbsorbedModel(Model):
     def left_out(self) -> dict[str, int]:
         perfect = self.removed["perfect"] + self.removed["separated"]
         return super().left_out | {"alone in a group": self.removed["singletons"], "fitted perfectly": perfect}
+
+    @property
+    def obstacles_to_prediction(self) -> list[str]:
+        own = ["join groups that the fit did not connect, or are separated"] if self.design.terms.absorbs else []
+        return super().obstacles_to_prediction + own
+
+    def check_has_errors_of_means(self, what: str, instead: str) -> None:
+        if self.design.terms.absorbs:
+            raise needs_errors_of_effects(what, instead)
 
     @property
     def shown_options(self) -> dict[str, str]:
@@ -85,7 +95,7 @@ def rows(count: int) -> str:
 
 class AbsorbedLinearModel(AbsorbedModel):
     name = "feols"
-    conventions = replace(AbsorbedModel.conventions, wald_test="F", clustered_errors="HC1")
+    conventions = replace(AbsorbedModel.conventions, tests_by_squares=True, clustered_errors="HC1")
 
     def criterion(self, k: float) -> float:
         """fixest does not count the variance."""

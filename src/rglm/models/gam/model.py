@@ -27,7 +27,7 @@ class UnknownShape:
 class AdditiveModel(Model):
     name = "gam"
     conventions = Conventions(
-        nested_tests=(), remedy_for_separation="Merge levels that have no events, or use fewer terms"
+        nested_tests=(), precedence=1, remedy_for_separation="Merge levels that have no events, or use fewer terms"
     )
     edf: Array  # of each coefficient
     reference_edf: Array  # the same, allowing for the bias of smoothing
@@ -47,6 +47,19 @@ class AdditiveModel(Model):
     def parameters(self) -> float:
         is_shape_given = "theta" in dict(self.family.recipe) and not self.estimates_shape
         return (self.corrected_edf or self.rank) + self.family.extra_parameters - is_shape_given
+
+    @property
+    def has_test_of_all_terms(self) -> bool:
+        return not self.design.smooths
+
+    @property
+    def is_tidied_by_term(self) -> bool:
+        return bool(self.design.smooths)
+
+    @property
+    def origin_of_terms(self) -> Array:
+        """As in mgcv, no term is centred."""
+        return 1.0 * (self.design.assign < 0) if self.design.smooths else super().origin_of_terms
 
     @property
     def df_of_means(self) -> float:

@@ -28,7 +28,7 @@ from rglm.models.gam.model import AdditiveModel
 from rglm.printing.layout import Cells, align, test_cells
 from rglm.printing.numbers import format_number, format_numbers, rounded
 from rglm.printing.tables import Printed
-from rglm.report.broom import overview, tidy_rows
+from rglm.report.broom import Tidying, overview, tidied
 from rglm.report.summary import DIGITS, Parts, Summary, brief, missing_rows_line, note_lines, summarise
 from rglm.report.tables.columns import own_statistics
 
@@ -150,10 +150,15 @@ def _overview(model: AdditiveModel) -> dict[str, float]:
     return row | {"adj.r.squared": model.adjusted_r_squared, "npar": len(model.edf)}
 
 
-@tidy_rows.register
-def _tidy(model: AdditiveModel) -> pd.DataFrame | None:
+@tidied.register
+def _tidy(model: AdditiveModel, asked: Tidying) -> pd.DataFrame:
+    if not model.is_tidied_by_term:
+        return asked.coefficients()
+    if asked.parametric:
+        return replace(asked, parametric=False).coefficients()[model.is_parametric]
+    asked.refuse_on_terms(". Give parametric=True")
     table = model.smooth_table.set_axis(["edf", "ref.df", "statistic", "p.value"], axis=1)
-    return table.rename_axis("term").reset_index() if len(table) else None
+    return table.rename_axis("term").reset_index()
 
 
 @own_statistics.register

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, Self
 
@@ -12,10 +12,11 @@ import numpy as np
 
 from rglm.arrays import Array
 from rglm.blocks.block import Block
-from rglm.errors import DataError, choose
+from rglm.errors import ArgumentError, DataError, choose
 from rglm.families.vector.classes import shares_of
 from rglm.families.vector.family import VectorFamily
 from rglm.inference.predict_measures import predict_measure
+from rglm.inference.simulate import Sampler, sampler_of
 from rglm.model.coefficients import Coefficients
 from rglm.model.fit import statistic
 from rglm.model.observations import Observations
@@ -144,3 +145,24 @@ def _score_columns(family: VectorFamily, coefficients: Coefficients, block: Bloc
         for own, s in zip(coefficients.blocks(block), scores, strict=True)
     )
     return block.with_columns(np.transpose(columns))
+
+
+@dataclass(frozen=True, eq=False)
+class _JointSampler(Sampler):
+    family: Any
+    eta: Array
+
+    def draw(self, generator: np.random.Generator, rows: Array, count: int) -> Array:
+        with numerics():
+            return self.family.draws(generator, self.eta[:, rows], count)
+
+
+@sampler_of.register
+def _sampler(fit: JointFit, weights: Array) -> Sampler:
+    source, family = fit.in_memory("Simulation"), fit.family
+    if source.reduce(lambda block: block.y.ndim > 1, max):
+        raise ArgumentError("Counts of classes cannot be simulated. Give a row for each class, with weights.")
+    eta = source.collect(partial(fit.coefficients.etas, is_new=False))
+    with numerics():
+        means = np.full(len(weights), np.nan) if family.classes else family.mean(eta)
+    return _JointSampler(family, means, weights, 1.0, True, eta)

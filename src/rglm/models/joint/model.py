@@ -132,6 +132,10 @@ class JointModel(Model):
         return np.append(self.design.assign, CONSTANT)[self.arrangement.source_columns]
 
     @property
+    def has_test_of_all_terms(self) -> bool:
+        return False
+
+    @property
     def errors_by_column(self) -> Array:
         errors = np.zeros(len(self.design.names) + 1)
         np.fmax.at(errors, self.arrangement.source_columns, self.coefficients.each.errors)

@@ -9,20 +9,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rglm.arguments import public, refuse_idle
+from rglm.arguments import public
 from rglm.arrays import Array
 from rglm.errors import ArgumentError
 from rglm.families.vector.classes import Multinomial
 from rglm.inference.fields import coefficients_shown
 from rglm.model.cautions import announced
 from rglm.model.observations import observe
-from rglm.model.result import Result
 from rglm.models.joint.classes import ClassFit, ClassModel, OfClasses
 from rglm.models.joint.summary import JointSummary, deviance_lines, matrix_cells, summary_as
 from rglm.printing.layout import Cells, named_vector
 from rglm.printing.numbers import format_numbers
 from rglm.progress import progress
-from rglm.report.broom import overview, with_other_parameters
+from rglm.report.broom import Tidying, overview, tidied
 from rglm.report.summary import Parts, brief, summarise
 
 
@@ -98,11 +97,10 @@ def _brief(model: MultinomialModel, as_table: bool) -> Parts:
     return [f"Call:\n{model.call}\n", "Coefficients:", table, deviance_lines(model)]
 
 
-@with_other_parameters.register
-def _tidy(model: MultinomialModel, fit: Result, table: pd.DataFrame, effects: Any, *_: Any) -> pd.DataFrame:
-    refuse_idle("on a model without random effects", effects=effects is not None)
+@tidied.register
+def _tidy(model: MultinomialModel, asked: Tidying) -> pd.DataFrame:
     names, classes = list(model.design.names), model.arrangement.labels[1:]
-    table = table.assign(term=names * len(classes))
+    table = asked.coefficients().assign(term=names * len(classes))
     table.insert(0, "y.level", np.repeat(classes, len(names)))
     return table
 

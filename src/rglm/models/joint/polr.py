@@ -9,20 +9,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rglm.arguments import public, refuse_idle
+from rglm.arguments import public
 from rglm.errors import FormulaError, choose
 from rglm.families.vector.classes import Cumulative
 from rglm.inference.fields import estimates
 from rglm.model.cautions import announced
 from rglm.model.observations import observe
-from rglm.model.result import Result
 from rglm.models.joint import brant
 from rglm.models.joint.classes import ClassFit, ClassModel, OfClasses
 from rglm.models.joint.summary import JointSummary, deviance_lines, matrix_cells, summary_as
 from rglm.printing.layout import Cells, align, named_vector
 from rglm.printing.numbers import format_numbers, rounded
 from rglm.progress import progress
-from rglm.report.broom import overview, with_other_parameters
+from rglm.report.broom import Tidying, overview, tidied
 from rglm.report.summary import DIGITS, Parts, brief, summarise
 
 _METHODS = ("logistic", "probit", "loglog", "cloglog", "cauchit")
@@ -101,10 +100,9 @@ def _brief(model: OrdinalModel, as_table: bool) -> Parts:
     return [f"Call:\n{model.call}\n", slopes, shown("\nIntercepts:", model.thresholds), deviance_lines(model)]
 
 
-@with_other_parameters.register
-def _tidy(model: OrdinalModel, fit: Result, table: pd.DataFrame, effects: Any, *_: Any) -> pd.DataFrame:
-    refuse_idle("on a model without random effects", effects=effects is not None)
-    return table.assign(**{"coef.type": np.where(model.assign >= 0, "coefficient", "scale")})
+@tidied.register
+def _tidy(model: OrdinalModel, asked: Tidying) -> pd.DataFrame:
+    return asked.coefficients().assign(**{"coef.type": np.where(model.assign >= 0, "coefficient", "scale")})
 
 
 @overview.register

@@ -18,12 +18,16 @@ from rglm.models.lm.tables import variance_columns
 from rglm.models.verbs import Fitted
 from rglm.printing.layout import Cells, align, test_cells
 from rglm.printing.numbers import format_number, format_numbers, zap_small
-from rglm.report.broom import overview, tidy_rows
+from rglm.report.broom import Tidying, overview, tidied
 from rglm.report.summary import DIGITS, Parts, brief, missing_rows_line, summarise
 
 
 class VarianceModel(LinearModel):
     name = "aov"
+
+    @property
+    def is_tidied_by_term(self) -> bool:
+        return True
 
 
 class VarianceFit(LinearFit, VarianceModel):
@@ -102,8 +106,9 @@ def _summary(
     return summary
 
 
-@tidy_rows.register
-def _tidy(model: VarianceModel) -> pd.DataFrame:
+@tidied.register
+def _tidy(model: VarianceModel, asked: Tidying) -> pd.DataFrame:
+    asked.refuse_on_terms()
     return AnovaTable(*variance_columns(model)).tidy()
 
 

@@ -24,7 +24,7 @@ from rglm.report.summary import DIGITS, Parts, Summary, missing_rows_line, summa
 class LinearModel(Model):
     name: ClassVar[str] = "lm"
     conventions = Conventions(
-        residuals="response", nested_tests=("F", "Chisq", "Cp"), wald_test="F", clustered_errors="HC1"
+        residuals="response", nested_tests=("F", "Chisq", "Cp"), tests_by_squares=True, clustered_errors="HC1"
     )
     residual_quartiles: list[float] | None
     explained: float  # the sum of squares beyond the intercept and the offset

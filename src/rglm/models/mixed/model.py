@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from rglm.design.groups import Grouping
@@ -16,7 +17,7 @@ from rglm.solver.mixed.effects import RandomEffects
 
 
 class MixedModel(Model):
-    conventions = Conventions(nested_tests=("Chisq", "LRT"), partial_test="Wald")
+    conventions = Conventions(nested_tests=("Chisq", "LRT"), partial_test="Wald", precedence=2, most_correlated=12)
     scaled_residuals: list[float] | None  # their quartiles
 
     @property
@@ -76,7 +77,7 @@ class MixedModel(Model):
 
 class LinearMixedModel(MixedModel):
     name = "lmer"
-    conventions = Conventions(residuals="response", nested_tests=("Chisq", "LRT"), partial_test="Wald")
+    conventions = replace(MixedModel.conventions, residuals="response")
 
     @property
     def is_restricted(self) -> bool:

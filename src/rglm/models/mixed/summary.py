@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,6 @@ from rglm.inference.likelihood import bayesian_criterion
 from rglm.inference.wald import coefficient_columns, critical_value
 from rglm.model.cautions import cautions
 from rglm.model.coefficients import Coefficients
-from rglm.model.result import Result
 from rglm.models.mixed.by_group import ranef
 from rglm.models.mixed.components import Shares, VarianceComponents, component_cells, components
 from rglm.models.mixed.fit import MixedFit
@@ -27,7 +26,7 @@ from rglm.models.mixed.model import MixedModel
 from rglm.models.residual_lines import residual_lines
 from rglm.printing.layout import Cells, align, named_vector
 from rglm.printing.numbers import format_number, format_numbers, rounded
-from rglm.report.broom import overview, with_other_parameters
+from rglm.report.broom import Tidying, overview, tidied
 from rglm.report.summary import DIGITS, Parts, Summary, brief, estimates_of, missing_rows_line, note_lines, summarise
 from rglm.report.tables.columns import own_statistics
 
@@ -142,12 +141,13 @@ def _for_tables(model: MixedModel) -> dict[str, tuple[float, int]]:
     return rows
 
 
-@with_other_parameters.register
-def _tidy(model: MixedModel, fit: Result, fixed: pd.DataFrame, effects: Any, *intervals: Any) -> pd.DataFrame:
-    (level, method, vcov), given = intervals, ("fixed", "ran_pars") if effects is None else np.ravel(effects).tolist()
+@tidied.register
+def _tidy(model: MixedModel, asked: Tidying) -> pd.DataFrame:
+    fit, level, method, fixed = asked.fit, asked.level, asked.method, replace(asked, effects=None).coefficients()
+    given = ("fixed", "ran_pars") if asked.effects is None else np.ravel(asked.effects).tolist()
     wanted, parts = [choose("effects", name, ("fixed", "ran_pars", "ran_vals")) for name in given], {}
     if "fixed" in wanted:
-        if (coefficients := coefficients_with(fit, vcov)).has_own_df:
+        if (coefficients := coefficients_with(fit, asked.vcov)).has_own_df:
             fixed.insert(4, "df", coefficients.each.df)
         parts["fixed"] = fixed
     if "ran_pars" in wanted:

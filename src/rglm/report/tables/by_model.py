@@ -135,7 +135,7 @@ def modelsummary(
     ]
     if "Std.Errors" in wanted and any(c.vcov is not None or c.model.coefficients.name_of_errors for c in columns):
         footer.append(Row("Std.Errors", [Errors.of(column.vcov, column.model).short for column in columns]))
-    absorbed = [[f"FE: {g.term.name}" for g in c.model.design.groupings if g.term.is_absorbed] for c in columns]
+    absorbed = [[f"FE: {name}" for name in column.model.design.terms.absorbed] for column in columns]
     footer += [
         Row(name, ["X" * (name in own) for own in absorbed])
         for name in dict.fromkeys(itertools.chain(*absorbed))

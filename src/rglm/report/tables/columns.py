@@ -68,8 +68,7 @@ class Column:
         """Those that this model has."""
         model, glance = self.model, overview(self.model)
         values = {"Num.Obs.": model.nobs} | {name: glance.get(key, math.nan) for name, key in FROM_GLANCE.items()}
-        is_plain = not (model.design.groupings or model.design.smooths or model.equations)
-        if "F" in wanted and is_plain and not model.conventions.tests_by_profile:
+        if "F" in wanted and model.has_test_of_all_terms:
             values["F"] = self._wald_f()
         if "RMSE" in wanted and isinstance(model, Residuals):
             squares = model.sum(lambda rows: np.sum(rows.response_residual[rows.block.prior_weights > 0] ** 2))

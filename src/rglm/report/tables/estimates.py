@@ -7,9 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from rglm.errors import choose
 from rglm.inference.covariance import Covariance
-from rglm.inference.profile import profile_table
+from rglm.inference.profile import is_profiled, profile_table
 from rglm.model.protocols import Refitting
 from rglm.model.result import Result, model_of
 from rglm.report.broom import coefficient_table
@@ -22,18 +21,13 @@ def interval_method(fit: Result, vcov: Covariance, conf_method: str | None = Non
     """By default that of `confint`, unless the model has no rows to profile."""
     model = model_of(fit)
     usual = model.conventions.intervals if vcov is None and isinstance(model, Refitting) else "wald"
-    method = choose("conf_method", usual if conf_method is None else conf_method, ("profile", "wald"))
-    return "wald" if model.conventions.wald_test == "F" else method  # a linear model's profile is its t interval
+    return "profile" if is_profiled(model, usual if conf_method is None else conf_method) else "wald"
 
 
 def interval_name(fit: Result, method: str) -> str:
-    return (
-        "profile-likelihood"
-        if method == "profile"
-        else "Student's t"
-        if model_of(fit).conventions.wald_test == "F"
-        else "Wald"
-    )
+    if method == "profile":
+        return "profile-likelihood"
+    return "Student's t" if model_of(fit).conventions.tests_by_squares else "Wald"
 
 
 def estimates_of(

@@ -14,10 +14,8 @@ from rglm.arrays import Array
 from rglm.errors import listing
 from rglm.inference.covariance import Covariance
 from rglm.inference.sandwich import ROBUST_TYPES
-from rglm.model.fit import Fit
 from rglm.model.model import Model
 from rglm.report.scales import scale_of
-from rglm.sources.memory import MemorySource
 
 
 @singledispatch
@@ -94,7 +92,7 @@ def note_on_levels(model: Model, shown: Mapping[int, str]) -> list[str]:
             (v := design.variables[place]) and v.contrast and not by_contrasts for place, _, by_contrasts in parts
         )
 
-    if design.terms.intercept or design.terms.absorbs or model.equations or not scale.is_ratio:
+    if design.terms.has_constant or model.equations or not scale.is_ratio:
         return []
     levels = listing((name for column, name in shown.items() if is_level(column)), quote=False)
     return [
@@ -125,9 +123,9 @@ class Sample(NamedTuple):
     def of(model: Model) -> Sample:
         response = None if "weights" in model.design.recipe.arguments else model.design.terms.response_text
         sample = Sample(model.nobs, response, model.fingerprint)
-        if not (isinstance(model, Fit) and isinstance(model.source, MemorySource)):
+        if (source := model.source_in_memory) is None:
             return sample
-        rows, counted = model.source.rows, model.source.counted_rows()
+        rows, counted = source.rows, source.counted_rows()
         index = rows.table.index
         hashes = pd.util.hash_pandas_object(index.map(str) if index.dtype == object else index).to_numpy()
         used = rows.of(hashes) if counted is None else rows.of(hashes)[counted]
