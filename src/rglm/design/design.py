@@ -20,13 +20,13 @@ from rglm.design.groups import UNSEEN, Grouping
 from rglm.design.interpreter import Scope
 from rglm.design.model_frame import ModelFrame, model_frame, weightless_rows
 from rglm.design.model_spec import ModelSpec, spec_for
-from rglm.design.plan import Plan, plan_for
+from rglm.design.plan import Column, Plan, plan_for
 from rglm.design.recipe import Recipe
 from rglm.design.response import offset_of, response_of
 from rglm.design.scrubbing import without_rows
 from rglm.design.smooths.smooth import Smooth
 from rglm.design.terms import Terms
-from rglm.design.variables import Variable
+from rglm.design.variables import Variable, names_in_term
 from rglm.errors import DataError
 from rglm.families.family import Family
 from rglm.rlang.blame import blaming
@@ -95,6 +95,11 @@ class Design:
         """The spec from which the plan was made, with all that it needs to build the columns for new rows."""
         spec = spec_for(self.terms, self.variables, self.recipe.bindings.columns)
         return spec.update(materializer_params={"design": without_rows(self)})
+
+    def parts_of_name(self, column: Column) -> list[str]:
+        """What each variable of an interaction adds to a column's name."""
+        parts = ((self.variables[place], which, by_contrasts) for place, which, by_contrasts in column.parts)
+        return [names_in_term(variable, by_contrasts)[which] for variable, which, by_contrasts in parts if variable]
 
     def with_groups(self, kept: Sequence[int] = ()) -> Design:
         """For rows that are in the groups of only some of the grouped terms, and need no variable of the others."""

@@ -6,6 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -35,6 +36,10 @@ class Rows:
 
     def of(self, values: Array) -> Array:
         return values if self.kept is None else values[..., self.kept]
+
+    def of_variable(self, value: Any) -> Any:
+        """The same for a vector or a matrix of any type."""
+        return value if self.kept is None else taken(value, self.kept)
 
     def without(self, dropped: Array) -> Rows:
         """They are still shown."""

@@ -58,7 +58,7 @@ def goodness_of_fit(fit: Result) -> pd.DataFrame:
         )
     if has_no_test := model.is_binary:
         warn("With a binary response these statistics have no p-value. Use hoslem_test(), or group the rows.")
-    statistics = np.array([model.deviance, model.sum(lambda rows: np.sum(rows.pearson_residual**2))])
+    statistics = np.array([model.deviance, model.pearson_squares])
     df = np.full(2, model.df_residual)
     ratio = statistics / (model.df_residual or math.nan)
     table = {

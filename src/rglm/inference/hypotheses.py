@@ -16,10 +16,18 @@ from rglm.errors import ArgumentError, as_numbers, check_fraction, choose, listi
 from rglm.inference.covariance import Covariance, coefficients_with
 from rglm.inference.profile import profile_limits
 from rglm.inference.restrictions import as_coefficients, linear_function, restrictions, spelt
-from rglm.inference.results import AnovaTable, Test, tidy_table
-from rglm.inference.wald import likelihood_ratio_columns, positions_of, tests_by_profile, wald_columns, wald_limits
+from rglm.inference.results import AnovaTable, Test
+from rglm.inference.wald import (
+    likelihood_ratio_columns,
+    positions_of,
+    tests_by_profile,
+    tidy_table,
+    wald_columns,
+    wald_limits,
+)
 from rglm.model.coefficients import Coefficients
 from rglm.model.combinations import Combinations
+from rglm.model.model import Model
 from rglm.model.protocols import Refitting
 from rglm.model.result import Result, fit_of, model_of
 from rglm.printing.numbers import format_number
@@ -97,6 +105,15 @@ def wald_statistic(combinations: Combinations, targets: Array | float = 0) -> fl
         )
     scores = (combinations.estimates - targets) / errors
     return float(scores @ np.linalg.solve(correlations, scores))
+
+
+def f_of_all_terms(model: Model, coefficients: Coefficients) -> float:
+    """NaN if there are none, or under separation, or with too few clusters."""
+    slopes = np.eye(len(coefficients.names))[(model.design.assign >= 0) & ~coefficients.aliased]
+    try:
+        return wald_statistic(coefficients.combine(slopes, lenient=True)) / len(slopes) if len(slopes) else math.nan
+    except ArgumentError:
+        return math.nan
 
 
 @public

@@ -17,8 +17,8 @@ from rglm.arrays import Array
 from rglm.errors import DataError, check_number
 from rglm.inference.outcomes import judged, starts_of_ties
 from rglm.inference.vectors import for_kept_rows
-from rglm.printing.layout import Cells
-from rglm.printing.numbers import format_number, format_numbers
+from rglm.printing.layout import Cells, matrix_cells
+from rglm.printing.numbers import format_number
 from rglm.printing.tables import Printed
 from rglm.rlang.blame import blaming
 from rglm.rlang.values import numbers
@@ -37,8 +37,7 @@ class Lift(Printed):
     response_shares: Array
 
     def _parts(self) -> Sequence[str | Cells]:
-        cells = Cells(list(map(str, self.table.index)), {name: format_numbers(v, 4) for name, v in self.table.items()})
-        return [cells, f"\nGini index: {format_number(self.gini, 4)}"]
+        return [matrix_cells(self.table, 4), f"\nGini index: {format_number(self.gini, 4)}"]
 
 
 @public

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -73,8 +72,7 @@ class Predicted(NamedTuple):
     @property
     def counted(self) -> Rows:
         """Those that `collect` has values for."""
-        rows, places = self.in_memory.rows, self.in_memory.counted_rows()
-        return rows if places is None else replace(rows, kept=rows.of(np.arange(len(rows.table)))[places])
+        return self.in_memory.rows_with_weight()
 
     def collect(self, function: Callable[[Outcomes], Sequence[Array] | Array]) -> Array:
         return self.in_memory.collect(lambda block: np.array(function(self.of_block(block))))

@@ -182,9 +182,7 @@ def _by_refitting(fit: Refitting, hypotheses: Hypotheses, test: str) -> dict[str
         if test == "LR":
             statistics = rises / fit.scale_of_deviance
             return {"LR Chisq": statistics, "Df": df, "Pr(>Chisq)": chi_squared_p(statistics, df)}
-        squares = np.append(
-            rises, fit_of(fit, "An F test", Residuals).sum(lambda rows: np.nansum(rows.pearson_residual**2))
-        )
+        squares = np.append(rises, fit_of(fit, "An F test", Residuals).pearson_squares)
         df = np.append(df, fit.df_residual)
         ratios = np.append((squares / df)[:-1] / (squares / df)[-1], math.nan)
     return {"Sum Sq": squares, "Df": df, "F value": ratios, "Pr(>F)": special.fdtrc(df, df[-1], ratios)}

@@ -13,7 +13,7 @@ from scipy import special
 
 from rglm.arguments import called, refuse_idle
 from rglm.arrays import Array
-from rglm.errors import ConvergenceError, choose, warn
+from rglm.errors import ConvergenceError, check_fraction, choose, warn
 from rglm.inference.covariance import Covariance, coefficients_with
 from rglm.inference.wald import chosen_among, critical_value, limits_table
 from rglm.model.model import Model
@@ -86,20 +86,30 @@ def profile_table(result: Result | Model, parm: str | Sequence[str] | None, leve
     fit = fit_of(fit.by_likelihood(), "", Refitting)
     coefficients = fit.coefficients
     chosen, each = chosen_among(coefficients, parm), coefficients.each
-    limits, errors, places = np.full((len(chosen), 2), np.nan), each.errors, np.arange(len(each.estimates))
-    critical_value(level)
-    with progress("confint", len(chosen)) as task:
-        for row, column in enumerate(chosen):
-            # With no dispersion, or none left by separation, the deviance has no scale to be judged on.
-            if not coefficients.aliased[column] and (coefficients.dispersion > 0 or errors[column] == 0):
-                try:
-                    limits[row] = profile_limits(
-                        fit, 1.0 * (places == column), each.estimates[column], errors[column], level
-                    )
-                except ConvergenceError as error:
-                    warn(f"The profile of '{coefficients.names[column]}' failed, so its limits are NaN. {error}")
+    names, errors, places = coefficients.names[chosen], each.errors, np.arange(len(each.estimates))
+    check_fraction("level", level)
+
+    def limits_of(row: int) -> Sequence[float]:
+        column = chosen[row]
+        # With no dispersion, or none left by separation, the deviance has no scale to be judged on.
+        if coefficients.aliased[column] or not (coefficients.dispersion > 0 or errors[column] == 0):
+            return math.nan, math.nan
+        return profile_limits(fit, 1.0 * (places == column), each.estimates[column], errors[column], level)
+
+    return pd.DataFrame(each_profiled(names, limits_of), names, percent_labels(level))
+
+
+def each_profiled(names: Sequence[str], limits_of: Callable[[int], Sequence[float]]) -> Array:
+    """One profile that fails does not cost the others."""
+    limits = np.full((len(names), 2), np.nan)
+    with progress("confint", len(names)) as task:
+        for row, name in enumerate(names):
+            try:
+                limits[row] = limits_of(row)
+            except ConvergenceError as error:
+                warn(f"The profile of '{name}' failed, so its limits are NaN. {error}")
             task.advance()
-    return pd.DataFrame(limits, coefficients.names[chosen], percent_labels(level))
+    return limits
 
 
 def profile_limits(fit: Refitting, function: Array, estimate: float, error: float, level: float) -> Sequence[float]:

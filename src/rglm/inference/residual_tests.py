@@ -159,7 +159,7 @@ def _by_pearson(result: Any, alternative: str) -> ClassicalTest:
             "Pearson's test of dispersion needs counts or grouped trials, from a family with a known variance, and "
             "some residual degrees of freedom. Leave out type=."
         )
-    squares, df = fit.sum(lambda rows: np.sum(rows.pearson_residual**2)), cases_in(fit) - fit.rank
+    squares, df = fit.pearson_squares, cases_in(fit) - fit.rank
     p_value = p_from_tails(special.chdtr(df, squares), special.chdtrc(df, squares), alternative)
     method = "Parametric dispersion test via mean Pearson-chisq statistic"
     return ClassicalTest(method, fit.formula, ("dispersion", squares / df), p_value, alternative, alternative, df=df)

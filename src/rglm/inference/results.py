@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from rglm.arguments import public, refuse_idle
+from rglm.arguments import public
 from rglm.arrays import Array
-from rglm.errors import check_fraction, choose
+from rglm.errors import choose
 from rglm.printing.layout import Cells, align, named_vector
-from rglm.printing.numbers import format_number, format_numbers, format_p_values, percent_labels
+from rglm.printing.numbers import format_number, format_numbers, format_p_values
 from rglm.printing.tables import PlainTable, Printed, TestTable
 
 _RELATIONS = {"two.sided": "not equal to", "less": "less than", "greater": "greater than"}
@@ -50,42 +50,6 @@ class AnovaTable(TestTable):
 
 class PlainAnovaTable(PlainTable, AnovaTable):
     """The same, printed as a data frame."""
-
-
-class CoefficientTable(TestTable):
-    """A table of estimates with their tests, on `df` degrees of freedom."""
-
-    _metadata = [*TestTable._metadata, "df"]  # noqa: RUF012
-    df = math.inf
-
-    @public
-    def confint(self, level: float = 0.95) -> pd.DataFrame:
-        """Wald limits."""
-        return self.tidy(True, level).iloc[:, -2:].set_axis(self.index).set_axis(percent_labels(level), axis=1)
-
-    @public
-    def tidy(self, conf_int: bool = False, conf_level: float = 0.95, exponentiate: bool = False) -> pd.DataFrame:
-        """The table with broom's names for its columns, and Wald limits on request."""
-        refuse_idle("without conf_int=True", conf_level=conf_level != 0.95 and not conf_int)
-        check_fraction("conf_level", conf_level)
-        columns = {name: column.to_numpy() for name, column in self.items()}
-        margins = np.outer(columns["Std. Error"], [-1, 1]) * special.stdtrit(self.df, (1 + conf_level) / 2)
-        return tidy_table(
-            self.index, columns, columns["Estimate"][:, None] + margins if conf_int else None, exponentiate
-        )
-
-
-def tidy_table(
-    terms: Sequence[str], columns: dict[str, Array], limits: Array | None, exponentiate: bool
-) -> pd.DataFrame:
-    """broom's columns. Its standard error stays on the link scale when the rest is exponentiated."""
-    table = dict(zip(("estimate", "std.error", "statistic", "p.value"), columns.values(), strict=True))
-    if limits is not None:
-        table |= {"conf.low": limits[:, 0], "conf.high": limits[:, 1]}
-    if exponentiate:
-        with np.errstate(over="ignore"):
-            table |= {name: np.exp(table[name]) for name in ("estimate", "conf.low", "conf.high") if name in table}
-    return pd.DataFrame({"term": list(terms), **table})
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -79,7 +79,7 @@ def single_trials(rows: Predicted) -> tuple[Array, Array, Array, Array | None]:
 
 def curve_of_predictions(model: Model, rows: Predicted) -> Roc:
     y, mu, trials, places = single_trials(rows)
-    kept = rows.in_memory.rows if len(trials) == len(rows.in_memory.rows) else rows.counted
+    kept = rows.counted
     names = [name for name in model.design.columns_of("numeric") if name in kept.table]
     columns = {name: kept.of(values) for name in names if isinstance(values := kept.table.column(name), np.ndarray)}
     totals = {name: _total_size(values) for name, values in columns.items()}

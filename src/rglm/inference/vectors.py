@@ -18,7 +18,7 @@ from rglm.model.result import advice_on
 from rglm.rlang.blame import blaming
 from rglm.rlang.levels import as_factor
 from rglm.rlang.state import Learner, State
-from rglm.rlang.values import Factor, Vector, missing_in, taken, vector
+from rglm.rlang.values import Factor, Vector, missing_in, vector
 
 
 class Vectors(NamedTuple):
@@ -61,4 +61,4 @@ def for_kept_rows(given: Any, rows: Rows, argument: str) -> Vector:
         return vector(Table(None, rows.index(padded=False)).per_row(given, argument))
     else:
         values = rows.table.per_row(given, argument)
-    return vector(values if rows.kept is None else taken(values, rows.kept))
+    return vector(rows.of_variable(values))

@@ -10,15 +10,15 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from rglm.arguments import public
+from rglm.arguments import public, refuse_idle
 from rglm.arrays import Array
 from rglm.errors import ArgumentError, check_fraction, check_number, listing, suggestion
 from rglm.inference.covariance import Covariance, coefficients_with
-from rglm.inference.results import CoefficientTable
 from rglm.model.coefficients import Coefficients
 from rglm.model.model import Model
 from rglm.model.result import Result, model_of
 from rglm.printing.numbers import percent_labels
+from rglm.printing.tables import TestTable
 
 
 def two_sided_p(statistics: Array, df: Any) -> Array:
@@ -83,6 +83,40 @@ def limits_table(coefficients: Coefficients, parm: str | Sequence[str] | None, l
     chosen, each = chosen_among(coefficients, parm), coefficients.each
     limits = wald_limits(each.estimates[chosen], each.errors[chosen], level, df)
     return pd.DataFrame(limits, coefficients.names[chosen], percent_labels(level))
+
+
+def tidy_table(
+    terms: Sequence[str], columns: dict[str, Array], limits: Array | None, exponentiate: bool
+) -> pd.DataFrame:
+    """broom's columns. Its standard error stays on the link scale when the rest is exponentiated."""
+    table = dict(zip(("estimate", "std.error", "statistic", "p.value"), columns.values(), strict=True))
+    if limits is not None:
+        table |= {"conf.low": limits[:, 0], "conf.high": limits[:, 1]}
+    if exponentiate:
+        with np.errstate(over="ignore"):
+            table |= {name: np.exp(table[name]) for name in ("estimate", "conf.low", "conf.high") if name in table}
+    return pd.DataFrame({"term": list(terms), **table})
+
+
+class CoefficientTable(TestTable):
+    """A table of estimates with their tests, on `df` degrees of freedom."""
+
+    _metadata = [*TestTable._metadata, "df"]  # noqa: RUF012
+    df = math.inf
+
+    @public
+    def confint(self, level: float = 0.95) -> pd.DataFrame:
+        """Wald limits."""
+        return self.tidy(True, level).iloc[:, -2:].set_axis(self.index).set_axis(percent_labels(level), axis=1)
+
+    @public
+    def tidy(self, conf_int: bool = False, conf_level: float = 0.95, exponentiate: bool = False) -> pd.DataFrame:
+        """The table with broom's names for its columns, and Wald limits on request."""
+        refuse_idle("without conf_int=True", conf_level=conf_level != 0.95 and not conf_int)
+        check_fraction("conf_level", conf_level)
+        columns = {name: column.to_numpy() for name, column in self.items()}
+        limits = wald_limits(columns["Estimate"], columns["Std. Error"], conf_level, self.df) if conf_int else None
+        return tidy_table(self.index, columns, limits, exponentiate)
 
 
 @public

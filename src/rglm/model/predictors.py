@@ -18,7 +18,7 @@ from rglm.rlang import limits
 from rglm.rlang.collation import collation_key
 from rglm.rlang.levels import count_levels
 from rglm.rlang.syntax import Call, Name, names_in
-from rglm.rlang.values import Factor, Logical, Matrix, Vector, columns_in, labelled, number_in, numbers, taken
+from rglm.rlang.values import Factor, Logical, Matrix, Vector, columns_in, labelled, number_in, numbers
 from rglm.sources.memory import MemorySource
 from rglm.sources.opening import RowSource
 
@@ -63,12 +63,11 @@ def predictors_of(design: Design, source: RowSource) -> dict[str, Predictor]:
         types[OFFSET] = ColumnType("numeric")
 
     def of_part(part: MemorySource) -> list[_Sums]:
-        values, counted = columns_of(design, part.rows, names), part.counted_rows()
+        rows = part.rows_with_weight()
+        values = columns_of(design, rows, names)
         if offset:
-            values[OFFSET] = part.rows.of(numbers(design.scope(part.data, "all").variables([offset])[0]))
-        return [
-            _sums(values[name] if counted is None else taken(values[name], counted), name in factors) for name in types
-        ]
+            values[OFFSET] = rows.of(numbers(design.scope(part.data, "all").variables([offset])[0]))
+        return [_sums(values[name], name in factors) for name in types]
 
     sums = source.fold(of_part, lambda left, right: list(map(_merged, left, right)))
     return {name: _described(types[name], each, name in factors) for name, each in zip(types, sums, strict=True)}
@@ -81,7 +80,7 @@ def columns_of(design: Design, rows: Rows, names: list[str], are_new: bool = Fal
         (p for n in design.recipe.predictors for p in n.walk()),
     )
     scope.variables({part.key: part for part in parts if isinstance(part, Name) and part.key in names}.values())
-    return {name: scope.columns[name] if rows.kept is None else taken(scope.columns[name], rows.kept) for name in names}
+    return {name: rows.of_variable(scope.columns[name]) for name in names}
 
 
 def _sums(value: Vector | Matrix, is_factor: bool) -> _Sums:

@@ -37,6 +37,10 @@ class Residuals(Fit):
         return self.deviance
 
     @property
+    def pearson_squares(self) -> float:
+        return self.sum(lambda rows: np.nansum(rows.pearson_residual**2))
+
+    @property
     def has_cheap_leverages(self) -> bool:
         """If not, `augment` leaves out the measures of influence, as broom's does."""
         return True

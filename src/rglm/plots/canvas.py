@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -15,14 +16,26 @@ COLOURS = (BLUE, ORANGE, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", 
 _GRID, _MOST_POINTS, _RUG_TICKS = 250, 5_000, 500
 
 
-def new_figure(rows: int = 1, columns: int = 1, size: tuple[float, float] = (6.4, 4.4)) -> Any:
-    return import_extra("matplotlib.pyplot", "plot").subplots(rows, columns, figsize=size, layout="constrained")[1]
+def new_figure(size: tuple[float, float]) -> Any:
+    return import_extra("matplotlib.pyplot", "plot").figure(figsize=size, layout="constrained")
 
 
 def axes_for(ax: Any, size: tuple[float, float] = (6.4, 4.4)) -> Any:
     if ax is not None and not isinstance(ax, import_extra("matplotlib.axes", "plot").Axes):
         raise ArgumentError(f"ax must be one of Matplotlib's Axes, but it is a {type(ax).__name__}.")
-    return new_figure(size=size) if ax is None else ax
+    return new_figure(size).add_subplot() if ax is None else ax
+
+
+def panels_for(ax: Any, count: int, across: int, size: tuple[float, float], remedy: str) -> list[Any]:
+    """The user's axes, or those of a new figure with so many `across`, and this `size` for each."""
+    if ax is not None:
+        if np.size(ax) != count:
+            raise ArgumentError(f"There are {count} panels and {np.size(ax)} axes. {remedy}.")
+        return list(map(axes_for, np.ravel(ax)))
+    across = min(across, count)
+    down = math.ceil(count / across)
+    figure = new_figure((size[0] * across, size[1] * down))
+    return [figure.add_subplot(down, across, place + 1) for place in range(count)]
 
 
 def plain(text: str) -> str:

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rglm.errors import choose, import_extra
+from rglm.errors import choose
 from rglm.inference.wald import critical_value
-from rglm.plots.canvas import BLUE, GREY
+from rglm.plots.canvas import BLUE, GREY, new_figure
 
 _MOST_LABELS, _MOST_DRAWN = 50, 2000
 Tables = Mapping[str, pd.DataFrame]
@@ -23,9 +23,7 @@ def draw_caterpillars(effects: Tables, errors: Tables | None, group: str | None,
         for name in groups
     ]
     width = max(effects[name].shape[1] for name in groups)
-    figure = import_extra("matplotlib.pyplot", "plot").figure(
-        figsize=(1 + 3.6 * width, sum(heights)), layout="constrained"
-    )
+    figure = new_figure((1 + 3.6 * width, sum(heights)))
     grid = figure.add_gridspec(len(groups), width, height_ratios=heights)
     for row, name in enumerate(groups):
         table = effects[name]

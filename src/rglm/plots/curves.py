@@ -23,6 +23,7 @@ from rglm.inference.effects.settings import (
     check_used,
     commonest,
     crossed,
+    every_combination,
     given_columns,
     levels_of,
     mean_of,
@@ -106,10 +107,7 @@ def plot_effect(
     if reference is not None and len(reference) > 1:
         raise ArgumentError(f"ref must be one value of '{variable}', but it is {ref!r}.")
     curve = _Curve(model, coefficients_with(fit, vcov), variable, held, reference)
-    grid = {
-        name: taken(varied[name], places)
-        for name, places in zip(varied, crossed(map(len, varied.values())), strict=True)
-    }
+    grid = every_combination(varied)
     band, ax = curve.band(grid, level), axes_for(ax)
     labels = pd.DataFrame({name: shown(column) for name, column in grid.items()})
     draw_along(ax, with_classes(model, labels), band, is_curve)

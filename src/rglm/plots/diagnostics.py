@@ -23,10 +23,9 @@ from rglm.plots.canvas import (
     BLUE,
     GREY,
     ORANGE,
-    axes_for,
     bins_of,
     means_by,
-    new_figure,
+    panels_for,
     plain,
     scatter,
 )
@@ -78,14 +77,10 @@ def diagnostics(fit: Result, /, which: Any = (1, 2, 3, 5), id_n: int = 3, ax: An
     numbers = list(which) if isinstance(which, Iterable) else [which]
     if not numbers or not all(isinstance(number, Integral) and number in _PANELS for number in numbers):
         raise ArgumentError(f"which must be among 1 to 5, but it is {which!r}.")
-    if ax is not None and np.size(ax) != len(numbers):
-        raise ArgumentError(f"There are {len(numbers)} panels and {np.size(ax)} axes. Choose panels with which=.")
-    across, down = min(len(numbers), 2), (len(numbers) + 1) // 2
-    given = new_figure(down, across, (4.8 * across, 3.7 * down)) if ax is None else ax
-    axes = [axes_for(panel) for panel in np.ravel(given)]
+    axes = panels_for(ax, len(numbers), 2, (4.8, 3.7), "Choose panels with which=")
     table, panels = _measures(model), _PANELS | ({1: _binned_residuals} if model.is_binary else {})
     panels |= {2: _normal} if model.family.is_normal else {}
-    for number, panel in zip(numbers, axes, strict=False):
+    for number, panel in zip(numbers, axes, strict=True):
         panel.margins(y=0.1)
         panels[number](panel, table, id_n)
         if model.conventions.residuals == "response":
@@ -95,8 +90,6 @@ def diagnostics(fit: Result, /, which: Any = (1, 2, 3, 5), id_n: int = 3, ax: An
             )
     if (alone := table.index[table.leverage == 1]).size and set(numbers) != {1}:
         warn(f"Rows of leverage 1 have no standardised residual, and are not drawn: {listing(alone)}.")
-    for spare in axes[len(numbers) :]:
-        spare.set_visible(False)
     if ax is None:
         axes[0].figure.suptitle(
             plain(model.formula if len(model.formula) < 90 else model.formula[:87] + "..."), size="medium"

@@ -21,7 +21,7 @@ from rglm.inference.effects.settings import Column, as_column
 from rglm.inference.wald import wald_limits
 from rglm.model.protocols import Residuals
 from rglm.model.result import fit_of, serves
-from rglm.plots.canvas import axes_for, bins_of, means_by, new_figure, plain
+from rglm.plots.canvas import bins_of, means_by, panels_for, plain
 from rglm.plots.curves import mean_title
 from rglm.plots.intervals import colour_of, draw_along, draw_estimates, draw_rows, write_beneath
 from rglm.plots.observed import Observed
@@ -76,15 +76,9 @@ def _functions(x: pd.DataFrame, *, ax: Any = None) -> Any:
 
 @serves("plot", AllEffects)
 def _panels(x: AllEffects, *, ax: Any = None) -> Any:
-    if ax is not None and np.size(ax) != len(x):
-        raise ArgumentError(f"There are {len(x)} panels and {np.size(ax)} axes. Give one for each term.")
-    model, across = x._model, math.ceil(math.sqrt(len(x)))
-    down, height = math.ceil(len(x) / across), 4.2 if any(x._notes.values()) else 3.3
-    axes = [
-        axes_for(each)
-        for each in np.ravel(new_figure(down, across, (4.2 * across, height * down)) if ax is None else ax)
-    ]
-    for panel, (term, values) in zip(axes, x._values.items(), strict=False):
+    model, size = x._model, (4.2, 4.2 if any(x._notes.values()) else 3.3)
+    axes = panels_for(ax, len(x), math.ceil(math.sqrt(len(x))), size, "Give one for each term")
+    for panel, (term, values) in zip(axes, x._values.items(), strict=True):
         order = sorted(
             values, key=lambda name: (bool(model.predictors[name].levels), name in x._chosen, -len(values[name]))
         )
@@ -98,8 +92,6 @@ def _panels(x: AllEffects, *, ax: Any = None) -> Any:
         is_linked = x._has_residuals and model.family.link.name != "identity"
         panel.set(title=plain(term), ylabel=plain(mean_title(model) + f", {model.family.link.name} scale" * is_linked))
         write_beneath(panel, [x._notes.get(term, "")])
-    for spare in axes[len(x) :]:
-        spare.set_visible(False)
     return axes[0].figure
 
 

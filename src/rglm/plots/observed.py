@@ -14,7 +14,7 @@ from rglm.inference.effects.settings import Column, shown
 from rglm.model.fit import Fit
 from rglm.model.predictors import columns_of
 from rglm.plots.intervals import in_days
-from rglm.rlang.values import labelled, labels_of, numbers, taken
+from rglm.rlang.values import labelled, labels_of, numbers
 from rglm.threads import numerics
 
 _MOST_STEPS, _SETTLED = 30, 1e-4
@@ -31,14 +31,8 @@ class Observed:
     @staticmethod
     def of(fit: Fit) -> Observed:
         source = fit.in_memory("A plot of the rows")
-        names, counted = (
-            [name for name in fit.predictors if name in fit.design.recipe.bindings.columns],
-            source.counted_rows(),
-        )
-        columns = columns_of(fit.design, source.rows, names)
-        return Observed(
-            fit, counted, columns if counted is None else {n: taken(c, counted) for n, c in columns.items()}
-        )
+        names = [name for name in fit.predictors if name in fit.design.recipe.bindings.columns]
+        return Observed(fit, source.counted_rows(), columns_of(fit.design, source.rows_with_weight(), names))
 
     def collect(self, function: Callable[[Block], Array]) -> Array:
         values = self.fit.in_memory("").collect(function)

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from rglm.arrays import Array
-from rglm.errors import ArgumentError, LimitError
+from rglm.errors import LimitError
 from rglm.inference.choice.bootstrap import Bootstrap
 from rglm.model.result import serves
-from rglm.plots.canvas import BLUE, ORANGE, axes_for, new_figure, plain
+from rglm.plots.canvas import BLUE, ORANGE, panels_for, plain
 
 _MOST_PANELS, _ACROSS = 36, 3
 
@@ -25,19 +25,14 @@ def plot_replicates(
     limits = boot.confint(parm, level, ci)
     if not 0 < (count := len(limits)) <= _MOST_PANELS:
         raise LimitError(f"There are {count} statistics, and a figure holds 1 to {_MOST_PANELS}. Choose with parm=.")
-    if ax is not None and np.size(ax) != count:
-        raise ArgumentError(f"There are {count} panels and {np.size(ax)} axes. Choose panels with parm=.")
-    across, down = min(count, _ACROSS), math.ceil(count / _ACROSS)
-    given = new_figure(down, across, (max(3.2 * across, 4.8), 2.5 * down + 0.5)) if ax is None else ax
-    axes = [axes_for(panel) for panel in np.ravel(given)]
+    size = 4.8 if count == 1 else 3.2, 2.5 + 0.5 / math.ceil(count / _ACROSS)  # with room for the key
+    axes = panels_for(ax, count, _ACROSS, size, "Choose panels with parm=")
     places = range(count) if parm is None else [list(boot.t0.index).index(name) for name in limits.index]
-    for panel, place, ends in zip(axes, places, limits.to_numpy(), strict=False):
+    for panel, place, ends in zip(axes, places, limits.to_numpy(), strict=True):
         _histogram(
             panel, boot.t.iloc[:, place].to_numpy(), boot.t0.iloc[place], ends, f"{100 * level:g}% {ci} interval"
         )
         panel.set_xlabel(plain(boot.t0.index[place]))
-    for spare in axes[count:]:
-        spare.set_visible(False)
     if ax is None:
         axes[0].figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=2, frameon=False)
     return axes[0].figure

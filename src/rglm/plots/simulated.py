@@ -11,12 +11,23 @@ from scipy import special
 
 from rglm.arguments import public
 from rglm.arrays import Array
-from rglm.errors import ArgumentError, DataError, DataWarning, LimitError, warn
+from rglm.errors import DataError, DataWarning, LimitError, warn
 from rglm.inference.residual_tests import as_simulated, testDispersion, testUniformity
 from rglm.inference.simulated_residuals import SimulatedResiduals
 from rglm.inference.vectors import classes_of, for_kept_rows
 from rglm.model.result import serves
-from rglm.plots.canvas import BLUE, COLOURS, GREY, ORANGE, axes_for, bins_of, means_by, new_figure, plain, scatter
+from rglm.plots.canvas import (
+    BLUE,
+    COLOURS,
+    GREY,
+    ORANGE,
+    axes_for,
+    bins_of,
+    means_by,
+    panels_for,
+    plain,
+    scatter,
+)
 from rglm.printing.numbers import format_p_values
 from rglm.rlang.values import Factor, Logical, missing_in, numbers, taken
 
@@ -31,9 +42,7 @@ _FEW_VALUES = 8  # a number with no more values than this is drawn as a factor
 @serves("plot", SimulatedResiduals)
 def _plot(simulated: SimulatedResiduals, form: Any = None, rank: bool = True, *, ax: Any = None) -> Any:
     """Both panels, as a figure."""
-    if ax is not None and np.size(ax) != 2:
-        raise ArgumentError(f"There are 2 panels and {np.size(ax)} axes. For one, use plotQQunif or plotResiduals.")
-    left, right = new_figure(1, 2, (9.6, 4.4)) if ax is None else np.ravel(ax)
+    left, right = panels_for(ax, 2, 2, (4.8, 4.4), "For one, use plotQQunif or plotResiduals")
     plotResiduals(simulated, form, rank=rank, ax=right)
     return plotQQunif(simulated, ax=left).figure
 

@@ -10,6 +10,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 
+import numpy as np
+import pandas as pd
+
+from rglm.arrays import Array
 from rglm.printing.numbers import format_numbers, format_p_values, rounded, zap_small
 
 LEGEND = "Signif. codes:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
@@ -61,10 +65,26 @@ def named_vector(names: Sequence[str], cells: Sequence[str], wraps: bool = True,
     return ["".join(row[first : first + across]) for first in range(0, len(names), across) for row in (top, bottom)]
 
 
-def test_cells(
-    rows: Sequence[str], columns: Mapping[str, Sequence[float]], digits: int, missing: Sequence[str]
-) -> Cells:
-    """Format estimates and tests, each column as its heading asks. `missing` is each row's text for NaN."""
+def matrix_cells(table: pd.DataFrame, digits: int = 7, missing: str = "NA") -> Cells:
+    """As R prints a data frame, with a format for each column."""
+
+    def texts(values: pd.Series) -> list[str]:
+        return format_numbers(values, digits, missing) if values.dtype.kind in "iuf" else list(values)
+
+    return Cells(list(map(str, table.index)), {str(name): texts(values) for name, values in table.items()})
+
+
+def triangle_cells(correlations: Array, decimals: int, rows: Sequence[str], columns: Sequence[str]) -> Cells:
+    """Only what lies beneath the diagonal."""
+    texts = [f"{value + 0.0:.{decimals}f}".replace("nan", "NaN") for value in correlations.round(decimals).ravel()]
+    shown = np.where(np.tri(len(rows), k=-1), np.reshape(align(texts), correlations.shape), "")
+    return Cells(rows[1:], dict(zip(columns[:-1], shown[1:].T.tolist(), strict=False)), is_left=True)
+
+
+def test_cells(table: pd.DataFrame, digits: int, missing: str | Array = "NA") -> Cells:
+    """Format estimates and tests, each column as its heading asks. Each row may have its own text for NaN."""
+    columns = {str(name): values.astype(float).tolist() for name, values in table.items()}
+    gaps = np.broadcast_to(missing, len(table)).tolist()
     test_digits = max(1, min(5, digits - 1))
     together = (*_ESTIMATES, "df") if "Estimate" in columns else _ESTIMATES
     texts = _estimate_texts({name: columns[name] for name in together if name in columns}, digits)
@@ -73,7 +93,7 @@ def test_cells(
         if name in _STATISTICS:
             texts[name] = format_numbers(rounded(values, test_digits), digits)
         elif name not in texts and name != p_column:
-            columns = {**columns, name: zap_small(values, digits)}
+            columns[name] = zap_small(values, digits)
             texts[name] = format_numbers(columns[name], digits)
     _show_vanished(texts, columns, max(1, digits - 1))
     stars = None
@@ -82,10 +102,10 @@ def test_cells(
         if any(p < 0.1 for p in columns[p_column]):
             stars = stars_of(columns[p_column])
     cells = {
-        name: [gap if math.isnan(v) else text for v, text, gap in zip(values, texts[name], missing, strict=True)]
+        name: [gap if math.isnan(v) else text for v, text, gap in zip(values, texts[name], gaps, strict=True)]
         for name, values in columns.items()
     }
-    return Cells(rows, cells, stars)
+    return Cells(list(map(str, table.index)), cells, stars)
 
 
 def stars_of(p_values: Iterable[float]) -> list[str]:

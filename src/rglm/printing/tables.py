@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
-from rglm.printing.layout import Cells, test_cells
+from rglm.printing.layout import Cells, matrix_cells, test_cells
 from rglm.printing.markup import html_report
-from rglm.printing.numbers import format_numbers
 
 
 def text_report(parts: Sequence[str | Cells]) -> str:
@@ -40,8 +39,7 @@ class TestTable(Printed, pd.DataFrame):
         self.heading, self.missing = heading, missing
 
     def _cells(self) -> Cells:
-        columns = {str(name): values.astype(float).tolist() for name, values in self.items()}
-        return test_cells([str(row) for row in self.index], columns, 5, [self.missing] * len(self))
+        return test_cells(self, 5, self.missing)
 
     def _parts(self) -> Sequence[str | Cells]:
         return [self.heading, self._cells()] if self.heading else [self._cells()]
@@ -51,8 +49,17 @@ class PlainTable(TestTable):
     """A table that prints as an R data frame does: seven digits and no stars."""
 
     def _cells(self) -> Cells:
-        columns = {
-            str(name): format_numbers(values, missing=self.missing) if values.dtype.kind in "iuf" else list(values)
-            for name, values in self.items()
-        }
-        return Cells([str(row) for row in self.index], columns)
+        return matrix_cells(self, missing=self.missing)
+
+
+class TablesByTerm(Printed, Mapping[str, pd.DataFrame]):
+    _tables: dict[str, pd.DataFrame]
+
+    def __getitem__(self, term: str) -> pd.DataFrame:
+        return self._tables[term]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._tables)
+
+    def __len__(self) -> int:
+        return len(self._tables)

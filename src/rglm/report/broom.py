@@ -12,8 +12,7 @@ from rglm.arguments import refuse_idle
 from rglm.inference.covariance import Covariance, coefficients_with
 from rglm.inference.likelihood import bayesian_criterion
 from rglm.inference.profile import is_profiled, profile_table
-from rglm.inference.results import tidy_table
-from rglm.inference.wald import coefficient_columns, wald_columns, wald_limits
+from rglm.inference.wald import coefficient_columns, tidy_table, wald_columns, wald_limits
 from rglm.model.coefficients import Coefficients
 from rglm.model.model import Model
 from rglm.model.result import Result, generic, model_of

@@ -18,7 +18,7 @@ from rglm.model.cautions import cautions
 from rglm.model.coefficients import Coefficients
 from rglm.model.model import Model
 from rglm.model.result import Result, generic, model_of
-from rglm.printing.layout import Cells, named_vector, test_cells
+from rglm.printing.layout import Cells, named_vector, test_cells, triangle_cells
 from rglm.printing.markup import html_report
 from rglm.printing.numbers import format_numbers
 from rglm.printing.screenful import screenful
@@ -60,6 +60,9 @@ class Summary(PrintedModel):
     _coefficients: Coefficients
     _shows_residuals: bool
     _shows_correlation: bool
+
+    def __post_init__(self) -> None:
+        """A kind of model refuses here whatever it cannot show."""
 
     @cached_property
     def _table(self) -> pd.DataFrame:
@@ -104,12 +107,11 @@ class Summary(PrintedModel):
         return self._model.call
 
     def _parts(self) -> Sequence[str | Cells]:
-        notes = [text for text, _ in cautions(self._model)] + self._notes()
         return [
             f"\nCall:\n{self.call}\n",
             *(self._residual_parts() if self._shows_residuals else ()),
             *self._coefficient_parts(),
-            *note_lines(notes),
+            *self._note_parts(),
             *self._closing_parts(),
             *(self._correlation_parts() if self._shows_correlation and self._coefficients.rank > 1 else ()),
         ]
@@ -118,9 +120,11 @@ class Summary(PrintedModel):
         return []
 
     def _notes(self) -> list[str]:
-        return ["The standard errors are from the covariance that was given."] * (
-            not self._coefficients.has_own_covariance
-        )
+        is_own = self._coefficients.has_own_covariance
+        return [] if is_own else ["The standard errors are from the covariance that was given."]
+
+    def _note_parts(self) -> list[str]:
+        return note_lines([text for text, _ in cautions(self._model)] + self._notes())
 
     def _closing_parts(self) -> Parts:
         return [
@@ -133,17 +137,13 @@ class Summary(PrintedModel):
             return ["No Coefficients"]
         aliased = len(table) - coefficients.rank
         heading = f"Coefficients: ({aliased} not defined because of singularities)" if aliased else "Coefficients:"
-        missing = np.where(coefficients.aliased | np.isinf(coefficients.values), "NA", "NaN").tolist()
-        return [heading, test_cells(list(table.index), table.to_dict("list"), DIGITS, missing)]
+        missing = np.where(coefficients.aliased | np.isinf(coefficients.values), "NA", "NaN")
+        return [heading, test_cells(table, DIGITS, missing)]
 
     def _correlation_parts(self) -> Parts:
         table = self.correlation
-        texts = np.array(
-            [f"{value + 0.0:.2f}".replace("nan", "NaN") for value in table.round(2).to_numpy().ravel()]
-        ).reshape(table.shape)
-        texts = np.where(np.tri(len(table), k=-1), np.char.rjust(texts, max(map(len, texts.ravel()))), "")
-        columns = {name: list(cells[1:]) for name, cells in zip(table.columns[:-1], texts.T, strict=False)}
-        return ["Correlation of Coefficients:", Cells(list(table.index[1:]), columns, is_left=True), ""]
+        names = list(table.index)
+        return ["Correlation of Coefficients:", triangle_cells(table.to_numpy(), 2, names, names), ""]
 
 
 def note_lines(notes: Sequence[str]) -> list[str]:

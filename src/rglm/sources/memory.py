@@ -79,6 +79,13 @@ class MemorySource:
             return None
         return np.flatnonzero(self.collect(lambda block: block.prior_weights))
 
+    def rows_with_weight(self) -> Rows:
+        """The same, as places in the table. Unless that is all the kept rows, only they are shown."""
+        if (counted := self.counted_rows()) is None:
+            return self.rows
+        places = self.rows.of(np.arange(len(self.data)))[counted]
+        return Rows(self.data, places, places)
+
     def alongside(self, values: Array, function: Callable[[Block, Array], T]) -> Iterator[T]:
         """Apply a function to each block with its share of some values for the kept rows."""
         blocks = list(self._each(lambda block: block))

@@ -21,10 +21,9 @@ from rglm.inference.choice.dredge import SelectionTable, estimates_of, get_model
 from rglm.inference.choice.listed import table_of
 from rglm.inference.choice.submodels import Component
 from rglm.inference.predict import Prediction, predict
-from rglm.inference.results import tidy_table
-from rglm.inference.wald import critical_value, positions_of, two_sided_p, wald_limits
+from rglm.inference.wald import critical_value, positions_of, tidy_table, two_sided_p, wald_limits
 from rglm.model.result import Result, model_of
-from rglm.printing.layout import Cells, named_vector, test_cells
+from rglm.printing.layout import Cells, matrix_cells, named_vector, test_cells
 from rglm.printing.numbers import format_numbers, percent_labels, rounded
 from rglm.printing.tables import Printed
 from rglm.remembered import remembered
@@ -184,13 +183,8 @@ class ModelAverage(Printed):
         return f"\n{self._table._search.heading}\n\nComponent models: "
 
     def _parts(self) -> Sequence[str | Cells]:
-        table = self.coefficients
-        cells = Cells(list(table.index), {name: format_numbers(values) for name, values in table.items()})
         names = listing(self.msTable.index, most=50)
-        return [
-            f"{self._heading}\n{names}\n\nCoefficients: ",
-            cells,
-        ]
+        return [f"{self._heading}\n{names}\n\nCoefficients: ", matrix_cells(self.coefficients)]
 
 
 def _applied(function: Callable[[Array], Array], values: Any) -> Any:
@@ -209,10 +203,7 @@ class AverageSummary(Printed):
 
     def _parts(self) -> Sequence[str | Cells]:
         models, codes = self._average.msTable, self._average._term_codes
-        full, conditional = (
-            test_cells(list(table.index), table.to_dict("list"), 4, ["NaN"] * len(table))
-            for table in (self.coefmat_full, self.coefmat_subset)
-        )
+        full, conditional = (test_cells(table, 4, "NaN") for table in (self.coefmat_full, self.coefmat_subset))
         return [
             self._average._heading,
             Cells(list(models.index), {name: format_numbers(rounded(v, 2), 15) for name, v in models.items()}),

@@ -40,7 +40,7 @@ from rglm.inference.fields import coef, estimates
 from rglm.inference.wald import positions_of
 from rglm.model.protocols import Refitting
 from rglm.model.result import Result, check_has_no_groups, fit_of, model_of
-from rglm.printing.layout import Cells
+from rglm.printing.layout import Cells, matrix_cells
 from rglm.printing.numbers import format_numbers, percent_labels
 from rglm.printing.tables import PlainTable, Printed
 from rglm.progress import progress
@@ -140,7 +140,7 @@ class Bootstrap(Printed):
     def _parts(self) -> Sequence[str | Cells]:
         table, kind = self.summary(), "CLUSTER" if self._is_clustered else "ORDINARY NONPARAMETRIC"
         headings = {"original": "original", "bootBias": "bias", "bootSE": "std. error"}
-        cells = Cells(list(table.index), {shown: format_numbers(table[name]) for name, shown in headings.items()})
+        cells = matrix_cells(table[list(headings)].rename(columns=headings))
         return [f"\n{kind} BOOTSTRAP\n\nBootstrap Statistics :", cells, *map(textwrap.fill, self._notes)]
 
 

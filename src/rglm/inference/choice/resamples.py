@@ -37,8 +37,7 @@ class Resampler:
     @staticmethod
     def of(fit: Refitting, what: str) -> Resampler:
         source = fit.in_memory(what)
-        counted, places = source.counted_rows(), source.rows.of(np.arange(len(source.data)))
-        places = places if counted is None else places[counted]
+        places = source.rows_with_weight().of(np.arange(len(source.data)))
         return Resampler(fit, replace(source.map(without_weightless), rows=Rows(source.data, places, places)))
 
     def __len__(self) -> int:

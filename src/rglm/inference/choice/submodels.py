@@ -11,7 +11,7 @@ import numpy as np
 
 from rglm.arrays import Array
 from rglm.design.design import Design
-from rglm.design.variables import contrasted, names_in_term
+from rglm.design.variables import contrasted
 from rglm.errors import ArgumentError, DataError, NoValidMeansError, listing, quietly
 from rglm.inference.choice.candidates import Term, formula_of, terms_to_try
 from rglm.inference.choice.conditions import alphabetical
@@ -108,12 +108,7 @@ class Submodels:
 
 
 def names_of(design: Design) -> Array:
-    def part(place: int, which: int, by_contrasts: bool) -> str:
-        variable = design.variables[place]
-        assert variable
-        return names_in_term(variable, by_contrasts)[which]
-
-    names = [alphabetical(part(*each) for each in column.parts) or column.name for column in design.plan.columns]
+    names = [alphabetical(design.parts_of_name(column)) or column.name for column in design.plan.columns]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise DataError(f"Two coefficients are called {listing(repeated)}, and models are matched by name. Rename one.")
     return np.array(names, object)

@@ -11,12 +11,21 @@ import pandas as pd
 
 from rglm.arguments import public
 from rglm.errors import choose
-from rglm.inference.effects.settings import Column, as_column, check_used, commonest, crossed, levels_of, mean_of, shown
+from rglm.inference.effects.settings import (
+    Column,
+    as_column,
+    check_used,
+    commonest,
+    every_combination,
+    levels_of,
+    mean_of,
+    shown,
+)
 from rglm.model.fit import Fit
 from rglm.model.model import Model
 from rglm.model.predictors import OFFSET, columns_of
 from rglm.model.result import Result, fit_of, model_of
-from rglm.rlang.values import numbers, taken
+from rglm.rlang.values import numbers
 
 GRID_TYPES = ("mean_or_mode", "balanced")
 
@@ -33,10 +42,8 @@ class PendingGrid:
         given = {name: self._chosen(model, name, values) for name, values in self.values.items()}
         names = [name for name in model.predictors if name != OFFSET and name not in given]
         columns = {name: self._typical(model, name) for name in names} | given
-        places = dict(zip(reversed(columns), crossed(map(len, reversed(columns.values()))), strict=True))
-        return pd.DataFrame(
-            {name: shown(taken(column, places[name])) for name, column in columns.items()}, None if columns else [0]
-        )
+        grid = every_combination(dict(reversed(columns.items())))
+        return pd.DataFrame({name: shown(grid[name]) for name in columns}, None if columns else [0])
 
     @staticmethod
     def _chosen(model: Model, name: str, values: Any) -> Column:
@@ -55,8 +62,7 @@ class PendingGrid:
 
 def observed_values(model: Model, name: str) -> Column:
     source = fit_of(model, f"A summary of '{name}'", Fit, "numbers").in_memory(f"A summary of '{name}'")
-    values, counted = columns_of(model.design, source.rows, [name])[name], source.counted_rows()
-    return values if counted is None else taken(values, counted)
+    return columns_of(model.design, source.rows_with_weight(), [name])[name]
 
 
 @public

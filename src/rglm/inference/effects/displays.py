@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any
@@ -20,7 +20,7 @@ from rglm.inference.covariance import Covariance, coefficients_with
 from rglm.inference.effects.grid import Grid, reference_grid
 from rglm.inference.effects.measures import bands, with_classes
 from rglm.inference.effects.separation import separation_note
-from rglm.inference.effects.settings import Column, as_column, check_used, given_columns, levels_of
+from rglm.inference.effects.settings import Column, as_column, beside, check_used, given_columns, levels_of
 from rglm.inference.predict_errors import limits_of_mean
 from rglm.inference.single_terms import droppable
 from rglm.inference.wald import wald_limits
@@ -28,13 +28,15 @@ from rglm.model.coefficients import Coefficients
 from rglm.model.model import Model
 from rglm.model.protocols import Residuals
 from rglm.model.result import Result, fit_of, model_of
-from rglm.printing.layout import Cells
+from rglm.printing.layout import Cells, matrix_cells
 from rglm.printing.numbers import significant
-from rglm.printing.tables import PlainTable, Printed
+from rglm.printing.tables import TablesByTerm
+
+_COLUMNS = ("fit", "se", "lower", "upper")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class AllEffects(Printed, Mapping[str, pd.DataFrame]):
+class AllEffects(TablesByTerm):
     """For each term, a table of its columns with `fit`, `se`, `lower` and `upper`."""
 
     _model: Model
@@ -52,26 +54,13 @@ class AllEffects(Printed, Mapping[str, pd.DataFrame]):
             if self._model.coefficients.is_separated and not self._model.equations:
                 self._notes[term] = separation_note(self._model, self._grid(values), list(values), values)
 
-    def __getitem__(self, term: str) -> pd.DataFrame:
-        return self._tables[term]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._values)
-
-    def __len__(self) -> int:
-        return len(self._values)
-
     def _grid(self, values: Mapping[str, Column]) -> Grid:
         return reference_grid(self._model, list(values), values, "outer", narrows=False)
 
     def _table(self, values: Mapping[str, Column], is_response: bool = True) -> pd.DataFrame:
         grid = self._grid(values)
         numbers = self._of_several(grid) if self._model.equations else self._of_one(grid, is_response)
-        own, labels = (
-            pd.DataFrame(numbers, columns=["fit", "se", "lower", "upper"]),
-            with_classes(self._model, grid.labels),
-        )
-        return pd.concat([labels.rename(columns=lambda name: name + "." * (name in own)), own], axis=1)
+        return beside(with_classes(self._model, grid.labels), dict(zip(_COLUMNS, numbers.T, strict=True)))
 
     def _of_one(self, grid: Grid, is_response: bool) -> Array:
         combined, family = self._coefficients.combine(grid.functions), self._model.family
@@ -95,7 +84,7 @@ class AllEffects(Printed, Mapping[str, pd.DataFrame]):
             texts = {name: column.astype(str) for name, column in table.items() if column.dtype.kind not in "iuf"}
             parts += [
                 f"\n {term} effect",
-                PlainTable(table.assign(**texts).set_axis([""] * len(table)), missing="NA")._cells(),
+                matrix_cells(table.assign(**texts).set_axis([""] * len(table))),
                 *textwrap.wrap(self._notes.get(term, ""), 80),
             ]
         return parts

@@ -19,7 +19,7 @@ from rglm.errors import ArgumentError, LimitError, check_fraction, choose, sugge
 from rglm.inference.effects.adjustments import Family, method_named
 from rglm.inference.effects.contrasts import Contrasts, contrasts_among
 from rglm.inference.effects.means_table import MeansTable
-from rglm.inference.effects.settings import crossed, names_given
+from rglm.inference.effects.settings import beside, crossed, names_given
 from rglm.inference.effects.transforms import Transform
 from rglm.model.coefficients import Coefficients
 from rglm.model.combinations import Combinations
@@ -147,8 +147,7 @@ class EmmGrid(Printed):
             )
             table |= {"z.ratio" if np.all(df == math.inf) else "t.ratio": statistics, "p.value": p_values}
         labels = labels[[*(name for name in labels if name not in self._by), *self._by]]
-        labels = labels.rename(columns=lambda name: f"{name}." if name in table else name)
-        whole = pd.concat([labels, pd.DataFrame(table)], axis=1).iloc[np.concatenate(groups)].reset_index(drop=True)
+        whole = beside(labels, table).iloc[np.concatenate(groups)].reset_index(drop=True)
         result = MeansTable(whole, heading=self._heading)
         result.by = [f"{name}." if name in table else name for name in self._by]
         result.notes = self._footnotes(families, has_limits, has_tests, level, back)

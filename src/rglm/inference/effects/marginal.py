@@ -16,7 +16,7 @@ from rglm.errors import (
 from rglm.inference.covariance import Covariance
 from rglm.inference.effects.quantities import COMPARISONS
 from rglm.inference.effects.questions import SLOPES, comparison_effects, prediction_effects, slope_effects
-from rglm.inference.effects.request import Request, Transform
+from rglm.inference.effects.request import SCALES, Request, Transform
 from rglm.inference.effects.settings import names_given
 from rglm.model.result import Result, model_of
 
@@ -82,19 +82,7 @@ def avg_comparisons(
         >>> avg_comparisons(fit, variables="smoke")["estimate"].round(3).tolist()
         [0.212]
     """
-    request = Request(
-        fit,
-        newdata,
-        by,
-        wts,
-        _scale(fit, type),
-        vcov,
-        conf_level,
-        df,
-        transform,
-        re_form=re_form,
-        hypothesis=hypothesis,
-    )
+    request = Request(fit, newdata, by, wts, type, vcov, conf_level, df, transform, re_form, hypothesis)
     return _comparisons(request, variables, comparison, True)
 
 
@@ -126,7 +114,7 @@ def comparisons(
         >>> comparisons(fit, datagrid(race=[1, 2]), "smoke")["estimate"].round(3).tolist()
         [0.178, 0.259]
     """
-    request = Request(fit, newdata, by, wts, _scale(fit, type), vcov, conf_level, df, transform, re_form=re_form)
+    request = Request(fit, newdata, by, wts, type, vcov, conf_level, df, transform, re_form=re_form)
     return _comparisons(request, variables, comparison, bool(by))
 
 
@@ -161,9 +149,7 @@ def avg_slopes(
         >>> avg_slopes(fit, variables="lwt")["estimate"].round(4).tolist()
         [-0.0026]
     """
-    request = Request(
-        fit, newdata, by, wts, _scale(fit, type), vcov, conf_level, df, re_form=re_form, hypothesis=hypothesis
-    )
+    request = Request(fit, newdata, by, wts, type, vcov, conf_level, df, re_form=re_form, hypothesis=hypothesis)
     return request.on_average(
         slope_effects(request.model, variables, request.is_response, choose("slope", slope, SLOPES))
     )
@@ -196,7 +182,7 @@ def slopes(
         >>> slopes(fit, "mean", "lwt")["estimate"].round(4).tolist()
         [-0.0016]
     """
-    request = Request(fit, newdata, by, wts, _scale(fit, type), vcov, conf_level, df, re_form=re_form)
+    request = Request(fit, newdata, by, wts, type, vcov, conf_level, df, re_form=re_form)
     effects = slope_effects(request.model, variables, request.is_response, choose("slope", slope, SLOPES))
     return request.on_average(effects) if by else request.by_row(effects)
 
@@ -231,19 +217,7 @@ def avg_predictions(
         >>> avg_predictions(fit, variables="smoke")["estimate"].round(3).tolist()
         [0.233, 0.445]
     """
-    request = Request(
-        fit,
-        newdata,
-        by,
-        wts,
-        _scale(fit, type),
-        vcov,
-        conf_level,
-        df,
-        transform,
-        re_form=re_form,
-        hypothesis=hypothesis,
-    )
+    request = Request(fit, newdata, by, wts, type, vcov, conf_level, df, transform, re_form, hypothesis)
     effects = prediction_effects(request.model, variables, request.is_response)
     if by is not None:
         kept = [] if isinstance(by, bool) else names_given(by, "by")
@@ -283,25 +257,7 @@ def predictions(
     if by:
         shared = {"wts": wts, "vcov": vcov, "conf_level": conf_level, "transform": transform, "df": df}
         return avg_predictions(fit, newdata, variables, type=type or "response", by=by, re_form=re_form, **shared)
-    type = type or (
-        "response" if model_of(fit).measures or model_of(fit).family.link.name == "identity" else "invlink(link)"
-    )
-    request = Request(
-        fit,
-        newdata,
-        by,
-        wts,
-        _scale(fit, type, "invlink(link)"),
-        vcov,
-        conf_level,
-        df,
-        transform,
-        re_form,
-    )
+    model, scales = model_of(fit), (*SCALES, "invlink(link)")
+    type = type or ("response" if model.measures or model.family.link.name == "identity" else "invlink(link)")
+    request = Request(fit, newdata, by, wts, type, vcov, conf_level, df, transform, re_form, scales=scales)
     return request.by_row(prediction_effects(request.model, variables, request.is_response))
-
-
-def _scale(fit: Result, type: str, *others: str) -> str:
-    if measures := list(model_of(fit).measures):
-        return choose("type", measures[0] if type == "response" else type, measures)
-    return choose("type", type, ("response", "link", *others))

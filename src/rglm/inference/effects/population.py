@@ -20,7 +20,7 @@ from rglm.model.predictors import columns_of
 from rglm.rlang.blame import blaming
 from rglm.rlang.collation import collation_key
 from rglm.rlang.syntax import Node, exact_text, names_in
-from rglm.rlang.values import Factor, missing_in, numbers, taken, vector
+from rglm.rlang.values import Factor, missing_in, numbers, vector
 from rglm.sources.memory import MemorySource
 
 
@@ -47,11 +47,7 @@ class Population:
         return [*self.by, *([self.wts] if isinstance(self.wts, str) else [])]
 
     def rows_of(self, part: MemorySource) -> Rows:
-        counted = None if self.is_new else part.counted_rows()
-        if counted is None:
-            return part.rows
-        kept = part.rows.of(np.arange(len(part.data)))[counted]
-        return Rows(part.data, kept, kept)
+        return part.rows if self.is_new else part.rows_with_weight()
 
     def scenarios(self, rows: Rows) -> Scenarios:
         design = self.model.design.with_groups(self.grouped)
@@ -85,14 +81,13 @@ class Population:
             values = Expression.of(exact_text(self.wts), rows.table).values(rows.table)
         else:
             values = rows.table.per_row(self.wts, "wts")
-        return values if rows.kept is None else taken(values, rows.kept)
+        return rows.of_variable(values)
 
     def _column(self, rows: Rows, name: str, argument: str) -> Any:
         if name not in rows.table:
             raise ArgumentError(f"{argument} names '{name}', which is no column. {suggestion(name, rows.table.names)}")
         with blaming(name):
-            column = vector(rows.table.column(name))
-        return column if rows.kept is None else taken(column, rows.kept)
+            return rows.of_variable(vector(rows.table.column(name)))
 
     def groups(self, rows: Rows) -> Groups:
         if not self.by:

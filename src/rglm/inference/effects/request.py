@@ -30,7 +30,7 @@ from rglm.inference.effects.measures import for_each_outcome
 from rglm.inference.effects.population import Population
 from rglm.inference.effects.quantities import COMPARISONS, Effect
 from rglm.inference.effects.questions import SLOPES
-from rglm.inference.effects.settings import names_given
+from rglm.inference.effects.settings import beside, names_given
 from rglm.inference.predict_errors import limits_of_mean
 from rglm.inference.wald import two_sided_p, wald_limits
 from rglm.model.cautions import advice_on_firth
@@ -43,10 +43,11 @@ from rglm.sources.memory import MemorySource
 from rglm.sources.opening import RowSource, open_new
 
 Transform = Callable[[Array], Array] | None
+SCALES = ("response", "link")
 _GRIDS = {"mean": "mean_or_mode", "median": "median", "balanced": "balanced"}
 
 
-@dataclass(frozen=True)
+@dataclass
 class Request:
     """The arguments that all six functions share."""
 
@@ -61,6 +62,12 @@ class Request:
     transform: Transform = None
     re_form: Any = None
     hypothesis: str | None = None
+    scales: tuple[str, ...] = SCALES  # for a model with one linear predictor
+
+    def __post_init__(self) -> None:
+        measures = list(self.model.measures)
+        given = measures[0] if measures and self.type == "response" else self.type
+        self.type = choose("type", given, measures or self.scales)
 
     @property
     def model(self) -> Model:
@@ -186,9 +193,7 @@ class Request:
         if values is not found.values:
             table |= {"estimate": values, "conf.low": low, "conf.high": high}
             del table["std.error"], table["statistic"]
-        return pd.concat(
-            [found.labels.rename(columns=lambda name: name + "." * (name in table)), pd.DataFrame(table)], axis=1
-        )
+        return beside(found.labels, table)
 
 
 def _warn_of_gaps(found: Estimates, advice: str) -> None:

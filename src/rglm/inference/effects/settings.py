@@ -144,6 +144,17 @@ def crossed(sizes: Iterable[int]) -> list[Array]:
     return list(np.unravel_index(np.arange(count), shape, order="F")) if shape else []
 
 
+def every_combination(columns: Mapping[str, Column]) -> dict[str, Column]:
+    places = crossed(map(len, columns.values()))
+    return {name: taken(column, own) for (name, column), own in zip(columns.items(), places, strict=True)}
+
+
+def beside(labels: pd.DataFrame, numbers: Mapping[str, Any]) -> pd.DataFrame:
+    """A label that has the name of one of the numbers gets a dot."""
+    columns = {name + "." * (name in numbers): column.array for name, column in labels.items()}
+    return pd.DataFrame({**columns, **numbers})
+
+
 def shown(column: Column) -> pd.Series:
     """For a table of results, in which labels keep the order that they have here."""
     if isinstance(column, Factor):

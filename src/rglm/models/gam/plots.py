@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from functools import partial
 from typing import Any
 
@@ -14,13 +13,13 @@ from rglm.arrays import Array
 from rglm.data.columns import to_pandas
 from rglm.design.smooths.calls import plain_name
 from rglm.design.smooths.smooth import Smooth
-from rglm.errors import ArgumentError, check_fraction, choose
+from rglm.errors import check_fraction, choose
 from rglm.inference.wald import critical_value
 from rglm.model.result import Result, fit_of
 from rglm.models.gam.checks import inputs_of
 from rglm.models.gam.fit import AdditiveFit
 from rglm.models.gam.model import AdditiveModel
-from rglm.plots.canvas import BLUE, GREY, axes_for, draw_rug, new_figure, plain, scatter
+from rglm.plots.canvas import BLUE, GREY, draw_rug, panels_for, plain, scatter
 from rglm.plots.diagnostics import diagnostics, drawing
 from rglm.plots.intervals import in_days
 
@@ -53,16 +52,10 @@ def _plot(
     labels = (
         list(smooths) if select is None else [choose("select", each, smooths) for each in np.ravel(select).tolist()]
     )
-    has_rows = residuals or rug or (isinstance(model, AdditiveFit) and not model.source.is_lazy)
+    has_rows = residuals or rug or model.source_in_memory
     with_rows = fit_of(model, "A rug or a residual", AdditiveFit) if has_rows else None
-    if ax is not None and np.size(ax) != len(labels):
-        raise ArgumentError(f"There are {len(labels)} smooths and {np.size(ax)} axes. Choose some with select=.")
-    across = min(len(labels), 2 + (len(labels) > 4))
-    down = math.ceil(len(labels) / across)
-    axes = [
-        axes_for(each) for each in np.ravel(new_figure(down, across, (4.4 * across, 3.5 * down)) if ax is None else ax)
-    ]
-    for label, panel in zip(labels, axes, strict=False):
+    axes = panels_for(ax, len(labels), 2 + (len(labels) > 4), (4.4, 3.5), "Choose smooths with select=")
+    for label, panel in zip(labels, axes, strict=True):
         (smooth, columns), points = smooths[label], None
         title = plain(
             label.replace(smooth.call.label, f"{smooth.call.label[:-1]},{round(model.edf[columns].sum(), 2) + 0:g})", 1)
@@ -91,8 +84,6 @@ def _plot(
         panel.set(xlabel=plain(plain_name(smooth.call.covariates[0])), ylabel=title)
         if points is not None and rug is not False:
             draw_rug(panel, points[0], on_axis)
-    for spare in axes[len(labels) :]:
-        spare.remove()
     return axes[0].figure
 
 

@@ -41,7 +41,7 @@ def _heading(model: AdditiveModel) -> str:
 
 
 def _cells(table: pd.DataFrame, has_stars: bool = True) -> Cells:
-    cells = test_cells(list(table.index), table.to_dict("list"), DIGITS, ["NA"] * len(table))
+    cells = test_cells(table, DIGITS)
     return cells if has_stars else replace(cells, stars=None)
 
 

@@ -13,7 +13,6 @@ from rglm.errors import ArgumentError, listing
 from rglm.families.family import Family
 from rglm.families.links import LINKS
 from rglm.inference.wald import tests_by_profile
-from rglm.model.coefficients import Coefficients
 from rglm.model.fit import Fit, statistic
 from rglm.model.model import Conventions
 from rglm.model.observations import Observations
@@ -128,8 +127,4 @@ class FirthSummary(GlmSummary):
         return [*super()._notes(), f"Firth's penalised estimates, with {tests} tests."]
 
 
-@summarise.register
-def _summary(
-    model: FirthModel, coefficients: Coefficients, shows_residuals: bool, shows_correlation: bool
-) -> GlmSummary:
-    return FirthSummary(model, coefficients, shows_residuals, shows_correlation)
+summarise.register(FirthModel, FirthSummary)

@@ -8,7 +8,6 @@ from typing import ClassVar
 import pandas as pd
 
 from rglm.families.family import Family
-from rglm.model.coefficients import Coefficients
 from rglm.model.model import Conventions, Model
 from rglm.models.residual_lines import deviance_residuals, residual_lines
 from rglm.printing.layout import align
@@ -113,9 +112,7 @@ class GlmSummary(Summary):
         return ["\n".join(lines)]
 
 
-@summarise.register
-def _summary(model: GlmModel, coefficients: Coefficients, shows_residuals: bool, shows_correlation: bool) -> GlmSummary:
-    return GlmSummary(model, coefficients, shows_residuals, shows_correlation)
+summarise.register(GlmModel, GlmSummary)
 
 
 @brief.register

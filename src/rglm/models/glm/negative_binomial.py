@@ -17,7 +17,6 @@ from rglm.families.links import Link
 from rglm.inference.anova import comparison_table, falls, sequential_table
 from rglm.inference.results import AnovaTable, PlainAnovaTable, chi_squared_p
 from rglm.model.cautions import announced
-from rglm.model.coefficients import Coefficients
 from rglm.model.observations import Observations, observe
 from rglm.model.protocols import Refitting
 from rglm.models.estimated_shape import EstimatedShape
@@ -129,11 +128,7 @@ class NegativeBinomialSummary(GlmSummary):
         return [*super()._closing_parts(), lines]
 
 
-@summarise.register
-def _summary(
-    model: NegativeBinomialModel, coefficients: Coefficients, shows_residuals: bool, shows_correlation: bool
-) -> GlmSummary:
-    return NegativeBinomialSummary(model, coefficients, shows_residuals, shows_correlation)
+summarise.register(NegativeBinomialModel, NegativeBinomialSummary)
 
 
 @sequential_table.register

@@ -15,10 +15,10 @@ from rglm.families.vector.zeros import COUNT, ZERO
 from rglm.model.fit import statistic
 from rglm.models.joint.fit import JointFit
 from rglm.models.joint.model import CONSTANT, JointModel
-from rglm.models.joint.summary import JointSummary, summary_as
+from rglm.models.joint.summary import JointSummary
 from rglm.models.residual_lines import QUARTILES
 from rglm.models.verbs import Fitted
-from rglm.printing.layout import LEGEND, Cells, named_vector
+from rglm.printing.layout import LEGEND, Cells, named_vector, test_cells
 from rglm.printing.numbers import format_number, format_numbers
 from rglm.report.summary import DIGITS, Parts, brief, missing_rows_line, summarise
 
@@ -148,7 +148,7 @@ class CountSummary(JointSummary):
         if self._shows_residuals and (quartiles := model.residual_quartiles):
             lines = named_vector(QUARTILES, format_numbers(quartiles, DIGITS), wraps=False, gap=1)
             parts.append("\n".join(["Pearson residuals:", *lines, ""]))
-        count, zero = (replace(self._tests(each), has_legend=False) for each in self.coefficients.values())
+        count, zero = (replace(test_cells(each, DIGITS), has_legend=False) for each in self.coefficients.values())
         parts += [model.heading(COUNT), count, "\n" * is_inflated + model.heading(ZERO), zero]
         parts += [f"---\n{LEGEND} "] * bool(count.stars or zero.stars)
         closing = [
@@ -158,10 +158,10 @@ class CountSummary(JointSummary):
             f"Log-likelihood: {model.log_likelihood:.4g} on {model.rank} Df",
             *missing_rows_line(model),
         ]
-        return [*parts, *self._cautions(), "\n".join(closing)]
+        return [*parts, *self._note_parts(), "\n".join(closing)]
 
 
-summarise.register(CountModel, summary_as(CountSummary))
+summarise.register(CountModel, CountSummary)
 
 
 @brief.register

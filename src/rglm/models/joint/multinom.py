@@ -17,8 +17,8 @@ from rglm.inference.fields import coefficients_shown
 from rglm.model.cautions import announced
 from rglm.model.observations import observe
 from rglm.models.joint.classes import ClassFit, ClassModel, OfClasses
-from rglm.models.joint.summary import JointSummary, deviance_lines, matrix_cells, summary_as
-from rglm.printing.layout import Cells, named_vector
+from rglm.models.joint.summary import JointSummary, deviance_lines
+from rglm.printing.layout import Cells, matrix_cells, named_vector
 from rglm.printing.numbers import format_numbers
 from rglm.progress import progress
 from rglm.report.broom import Tidying, overview, tidied
@@ -70,7 +70,7 @@ class MultinomialSummary(JointSummary):
             tables: Parts = [matrix_cells(pd.DataFrame({"Values": estimates, "Std. Err.": errors}))]
         else:
             tables = [matrix_cells(estimates), "\nStd. Errors:", matrix_cells(errors)]
-        return [f"Call:\n{self.call}\n", "Coefficients:", *tables, *self._cautions(), deviance_lines(self._model)]
+        return [f"Call:\n{self.call}\n", "Coefficients:", *tables, *self._note_parts(), deviance_lines(self._model)]
 
 
 class Multinom(OfClasses[MultinomialSummary]):
@@ -82,7 +82,7 @@ class Multinom(OfClasses[MultinomialSummary]):
         return coefficients_shown(self._model)
 
 
-summarise.register(MultinomialModel, summary_as(MultinomialSummary))
+summarise.register(MultinomialModel, MultinomialSummary)
 
 
 @coefficients_shown.register

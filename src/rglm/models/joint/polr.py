@@ -17,8 +17,8 @@ from rglm.model.cautions import announced
 from rglm.model.observations import observe
 from rglm.models.joint import brant
 from rglm.models.joint.classes import ClassFit, ClassModel, OfClasses
-from rglm.models.joint.summary import JointSummary, deviance_lines, matrix_cells, summary_as
-from rglm.printing.layout import Cells, align, named_vector
+from rglm.models.joint.summary import JointSummary, deviance_lines
+from rglm.printing.layout import Cells, align, matrix_cells, named_vector
 from rglm.printing.numbers import format_numbers, rounded
 from rglm.progress import progress
 from rglm.report.broom import Tidying, overview, tidied
@@ -65,7 +65,7 @@ class OrdinalSummary(JointSummary):
             *(["Coefficients:", matrix_cells(table.iloc[:count], DIGITS)] if count else ["No coefficients"]),
             "\nIntercepts:",
             Cells(list(table.index[count:]), dict(zip(table.columns, texts.T.tolist(), strict=True)), is_left=True),
-            *self._cautions(),
+            *self._note_parts(),
             deviance_lines(self._model),
         ]
 
@@ -88,7 +88,7 @@ class Polr(OfClasses[OrdinalSummary]):
     brant = brant.brant
 
 
-summarise.register(OrdinalModel, summary_as(OrdinalSummary))
+summarise.register(OrdinalModel, OrdinalSummary)
 
 
 @brief.register

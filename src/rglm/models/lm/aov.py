@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -44,9 +45,8 @@ class VarianceSummary(AnovaTable):
         return self if isinstance(key, int) and key == 0 else super().__getitem__(key)  # R's [[1]]
 
     def _parts(self) -> Sequence[str | Cells]:
-        columns = {str(name): values.astype(float).tolist() for name, values in self.items()}
         rows = [term.ljust(self.room) for term in self.index]
-        return [test_cells(rows, columns, DIGITS, [""] * len(self)), *filter(None, [self.heading])]
+        return [replace(test_cells(self, DIGITS, ""), rows=rows), *filter(None, [self.heading])]
 
 
 class AOV(Fitted[VarianceSummary]):

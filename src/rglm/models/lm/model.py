@@ -10,10 +10,8 @@ import pandas as pd
 from scipy import special
 
 from rglm.arguments import refuse_idle
-from rglm.errors import ArgumentError
 from rglm.inference.goodness import RSquared, usual_r2
-from rglm.inference.hypotheses import wald_statistic
-from rglm.model.coefficients import Coefficients
+from rglm.inference.hypotheses import f_of_all_terms
 from rglm.model.model import Conventions, Model
 from rglm.models.residual_lines import deviance_residuals, residual_lines
 from rglm.printing.numbers import format_number, format_p_values, significant
@@ -60,6 +58,10 @@ class LinearSummary(Summary):
 
     _model: LinearModel
 
+    def __post_init__(self) -> None:
+        is_given = self._coefficients.df != self._model.coefficients.df
+        refuse_idle("on lm. Use glm for a known variance", dispersion=is_given)
+
     @property
     def sigma(self) -> float:
         """The residual standard error."""
@@ -82,14 +84,10 @@ class LinearSummary(Summary):
         if not model.df_model:
             return None
         with np.errstate(all="ignore"):
-            chi_squared = np.divide(model.explained, coefficients.dispersion)
+            value = np.divide(model.explained, coefficients.dispersion) / model.df_model
         if not coefficients.has_own_covariance:
-            slopes = np.eye(len(coefficients.names))[(model.design.assign >= 0) & ~coefficients.aliased]
-            try:
-                chi_squared = wald_statistic(coefficients.combine(slopes, lenient=True))
-            except ArgumentError:  # the notes say why
-                chi_squared = np.nan
-        return pd.Series({"value": chi_squared / model.df_model, "numdf": model.df_model, "dendf": model.df_residual})
+            value = f_of_all_terms(model, coefficients)
+        return pd.Series({"value": value, "numdf": model.df_model, "dendf": model.df_residual})
 
     @property
     def residuals(self) -> pd.Series:
@@ -132,10 +130,7 @@ def _padded(value: float) -> str:
     return text.rjust(DIGITS + 1)
 
 
-@summarise.register
-def _summary(model: LinearModel, coefficients: Coefficients, shows_residuals: bool, shows_correlation: bool) -> Summary:
-    refuse_idle("on lm. Use glm for a known variance", dispersion=coefficients.df != model.coefficients.df)
-    return LinearSummary(model, coefficients, shows_residuals, shows_correlation)
+summarise.register(LinearModel, LinearSummary)
 
 
 @usual_r2.register

@@ -11,11 +11,13 @@ from scipy import special
 from rglm.arguments import refuse_idle
 from rglm.arrays import Array
 from rglm.errors import ArgumentError
-from rglm.inference.anova import comparison_table, falls, of_models, sequential_table, tests_of
+from rglm.inference.anova import comparison_table, of_models, sequential_table
 from rglm.inference.results import AnovaTable, chi_squared_p
 from rglm.inference.single_terms import Neighbours, single_term_columns
 from rglm.models.lm.fitting import LinearFit
 from rglm.models.lm.model import LinearModel, least_squares_criterion
+
+_IN_SQUARES = {"Resid. Df": "Res.Df", "Resid. Dev": "RSS", "Deviance": "Sum of Sq"}
 
 
 def variance_columns(model: LinearModel) -> tuple[dict[str, Array], list[str]]:
@@ -51,11 +53,9 @@ def _sequential(fit: LinearFit, test: str, dispersion: float | None) -> AnovaTab
 
 @comparison_table.register
 def _comparison(first: LinearFit, fits: Sequence[LinearFit], test: str, dispersion: float | None) -> AnovaTable:
-    residual_df, squares = np.array([fit.df_residual for fit in fits]), np.array([fit.deviance for fit in fits])
-    table = {"Resid. Df": residual_df, "Resid. Dev": squares, "Df": falls(residual_df), "Deviance": falls(squares)}
-    tests = tests_of(table, test, min(fits, key=lambda fit: fit.df_residual), dispersion)
-    named = dict(zip(("Res.Df", "RSS", "Df", "Sum of Sq"), table.values(), strict=True))
-    return of_models(named | tests, fits, "Analysis of Variance Table\n\n", AnovaTable)
+    table = comparison_table.dispatch(object)(first, fits, test, dispersion)
+    columns = {_IN_SQUARES.get(name, name): values.to_numpy() for name, values in table.items()}
+    return of_models(columns, fits, "Analysis of Variance Table\n\n", AnovaTable)
 
 
 @single_term_columns.register

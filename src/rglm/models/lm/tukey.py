@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 import operator
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -20,39 +20,25 @@ from rglm.inference.studentised_range import range_quantile, range_tail
 from rglm.model.result import Result, fit_of
 from rglm.models.lm.fitting import LinearFit
 from rglm.plots.intervals import draw_rows
-from rglm.printing.layout import Cells
-from rglm.printing.numbers import format_number, format_numbers, rounded
-from rglm.printing.tables import Printed
+from rglm.printing.layout import Cells, matrix_cells
+from rglm.printing.numbers import format_number, rounded
+from rglm.printing.tables import TablesByTerm
 from rglm.sources.memory import MemorySource
 
 _MOST_MEANS = 1_000
 
 
-class TukeyDifferences(Printed, Mapping[str, pd.DataFrame]):
+class TukeyDifferences(TablesByTerm):
     """For each term, a table of `diff`, `lwr`, `upr` and `p adj`."""
 
     def __init__(self, tables: dict[str, pd.DataFrame], heading: str) -> None:
         self._tables, self._heading = tables, heading
 
-    def __getitem__(self, term: str) -> pd.DataFrame:
-        return self._tables[term]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._tables)
-
-    def __len__(self) -> int:
-        return len(self._tables)
-
     def _parts(self) -> Sequence[str | Cells]:
         parts: list[str | Cells] = [self._heading]
         for term, table in self.items():
             shown = table.assign(**{"p adj": rounded(table["p adj"], 7)})
-            columns = {name: format_numbers(values) for name, values in shown.items()}
-            parts += [
-                f"${term if term.replace('.', '').isidentifier() else f'`{term}`'}",
-                Cells(list(table.index), columns),
-                "",
-            ]
+            parts += [f"${term if term.replace('.', '').isidentifier() else f'`{term}`'}", matrix_cells(shown), ""]
         return parts
 
     @public

@@ -13,16 +13,14 @@ import pandas as pd
 
 from rglm.arguments import called
 from rglm.arrays import Array
-from rglm.errors import ConvergenceError, warn
 from rglm.inference.covariance import Covariance, coefficients_with
-from rglm.inference.profile import intervals, profile_table
+from rglm.inference.profile import each_profiled, intervals, profile_table
 from rglm.inference.wald import critical_value, limits_table, positions_of
 from rglm.model.result import Result, fit_of
 from rglm.models.mixed.components import Component, components
 from rglm.models.mixed.fit import MixedFit
 from rglm.models.mixed.model import MixedModel
 from rglm.printing.numbers import percent_labels
-from rglm.progress import progress
 from rglm.threads import numerics
 
 
@@ -64,17 +62,12 @@ def _name(number: int, row: Component, is_numbered: bool) -> str:
 def limits_of_variances(model: MixedModel, level: float, chosen: Iterable[int]) -> Array:
     """For some rows of `components`."""
     fit, wanted = fit_of(model, "A profile interval", MixedFit, "method='Wald'"), list(chosen)
-    limits, labels = np.full((len(wanted), 2), np.nan), [_name(0, row, False) for row in components(model)]
-    with numerics(), progress("confint", len(wanted)) as task:
+    labels = [_name(0, row, False) for row in components(model)]
+    with numerics():
         profiles = fit.by_likelihood().profiles
         each: list[Callable[[float], list[float]]] = []
         for term, width in ((term, fit.design.groupings[term].width) for term in fit.ordered_terms):
             each += [partial(profiles.of_deviation, term, j) for j in range(width)]
             each += [partial(profiles.of_correlation, term, *pair) for pair in itertools.combinations(range(width), 2)]
-        for row, place in enumerate(wanted):
-            try:
-                limits[row] = [*each, profiles.of_residual][place](critical_value(level))
-            except ConvergenceError as error:
-                warn(f"The profile of '{labels[place]}' failed, so its limits are NaN. {error}")
-            task.advance()
-    return limits
+        each.append(profiles.of_residual)
+        return each_profiled([labels[place] for place in wanted], lambda row: each[wanted[row]](critical_value(level)))

@@ -15,19 +15,17 @@ from rglm.errors import choose
 from rglm.inference.choice.abbreviations import distinct_abbreviations
 from rglm.inference.covariance import coefficients_with
 from rglm.inference.likelihood import bayesian_criterion
-from rglm.inference.wald import coefficient_columns, critical_value
-from rglm.model.cautions import cautions
-from rglm.model.coefficients import Coefficients
+from rglm.inference.wald import coefficient_columns, wald_limits
 from rglm.models.mixed.by_group import ranef
 from rglm.models.mixed.components import Shares, VarianceComponents, component_cells, components
 from rglm.models.mixed.fit import MixedFit
 from rglm.models.mixed.intervals import limits_of_variances
 from rglm.models.mixed.model import MixedModel
 from rglm.models.residual_lines import residual_lines
-from rglm.printing.layout import Cells, align, named_vector
+from rglm.printing.layout import Cells, named_vector, triangle_cells
 from rglm.printing.numbers import format_number, format_numbers, rounded
 from rglm.report.broom import Tidying, overview, tidied
-from rglm.report.summary import DIGITS, Parts, Summary, brief, estimates_of, missing_rows_line, note_lines, summarise
+from rglm.report.summary import DIGITS, Parts, Summary, brief, estimates_of, missing_rows_line, summarise
 from rglm.report.tables.columns import own_statistics
 
 
@@ -94,21 +92,15 @@ class MixedSummary(Summary):
         ]
         if rank > 1 and self._shows_correlation:
             parts += self._correlation_parts()
-        return [*parts, *note_lines([text for text, _ in cautions(model)] + self._notes())]
+        return [*parts, *self._note_parts()]
 
     def _correlation_parts(self) -> Parts:
         table = self.correlation
-        values = table.round(3).to_numpy() + 0.0
-        texts = np.reshape(align([f"{value:.3f}".replace("nan", "NaN") for value in values.ravel()]), values.shape)
-        texts = np.where(np.tri(len(table), k=-1), texts, "")
         rows, names = (distinct_abbreviations(list(table.index), length) for length in (11, 6))
-        columns = {name: list(cells[1:]) for name, cells in zip(names[:-1], texts.T, strict=False)}
-        return ["\nCorrelation of Fixed Effects:", Cells(rows[1:], columns, is_left=True)]
+        return ["\nCorrelation of Fixed Effects:", triangle_cells(table.to_numpy(), 3, rows, names)]
 
 
-@summarise.register
-def _summary(model: MixedModel, coefficients: Coefficients, shows_residuals: bool, shows_correlation: bool) -> Summary:
-    return MixedSummary(model, coefficients, shows_residuals, shows_correlation)
+summarise.register(MixedModel, MixedSummary)
 
 
 @brief.register
@@ -164,8 +156,8 @@ def _tidy(model: MixedModel, asked: Tidying) -> pd.DataFrame:
         names = {"grpvar": "group", "grp": "level", "condval": "estimate", "condsd": "std.error"}
         table = parts["ran_vals"] = ranef(fit).to_frame().rename(columns=names)
         if level and "std.error" in table:
-            margins = critical_value(level) * table["std.error"]
-            table["conf.low"], table["conf.high"] = table["estimate"] - margins, table["estimate"] + margins
+            values, errors = table["estimate"].to_numpy(), table["std.error"].to_numpy()
+            table[["conf.low", "conf.high"]] = wald_limits(values, errors, level)
     whole = pd.concat([table.assign(effect=name) for name, table in parts.items()], ignore_index=True)
     first = [name for name in ("effect", "group", "level", "term") if name in whole]
     return whole[[*first, *whole.columns.drop(first)]]

@@ -6,7 +6,6 @@ import math
 from collections.abc import Sequence
 
 from rglm.errors import RglmWarning
-from rglm.model.coefficients import Coefficients
 from rglm.model.model import Conventions
 from rglm.models.glm.model import GlmModel, GlmSummary, brief_glm
 from rglm.printing.numbers import format_number
@@ -71,11 +70,7 @@ class SurveySummary(GlmSummary):
         ]
 
 
-@summarise.register
-def _summary(
-    model: SurveyModel, coefficients: Coefficients, shows_residuals: bool, shows_correlation: bool
-) -> GlmSummary:
-    return SurveySummary(model, coefficients, shows_residuals, shows_correlation)
+summarise.register(SurveyModel, SurveySummary)
 
 
 @brief.register

@@ -7,14 +7,12 @@ import os
 import re
 import reprlib
 from collections.abc import Callable, Mapping, Sequence
-from itertools import starmap
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from rglm.arguments import public, refuse_idle
-from rglm.design.variables import names_in_term
 from rglm.errors import ArgumentError, check_fraction, choose, listing, suggestion, warn
 from rglm.inference.covariance import Covariance
 from rglm.model.model import Model
@@ -208,16 +206,8 @@ def _labels(
 def _default_labels(model: Model) -> list[tuple[str, str]]:
     """R's names, with a cross between the parts of an interaction. A colon within a level stays as it is."""
     design = model.design
-
-    def part(place: int, which: int, by_contrasts: bool) -> str:
-        variable = design.variables[place]
-        assert variable
-        return names_in_term(variable, by_contrasts)[which]
-
-    labels = np.array(
-        [TIMES.join(starmap(part, c.parts)) if c.parts[1:] else c.name for c in design.plan.columns], object
-    )
-    pairs = zip(model.coefficients.names, model.names_of_coefficients(labels), strict=True)
+    texts = [TIMES.join(design.parts_of_name(each)) if each.parts[1:] else each.name for each in design.plan.columns]
+    pairs = zip(model.coefficients.names, model.names_of_coefficients(np.array(texts, object)), strict=True)
     return list(itertools.compress(pairs, model.is_parametric))
 
 

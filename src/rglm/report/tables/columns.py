@@ -14,7 +14,7 @@ import pandas as pd
 
 from rglm.errors import ArgumentError, listing
 from rglm.inference.covariance import Covariance, coefficients_with
-from rglm.inference.hypotheses import wald_statistic
+from rglm.inference.hypotheses import f_of_all_terms
 from rglm.model.model import Model
 from rglm.model.protocols import Residuals
 from rglm.model.result import Result, is_fit, model_of
@@ -69,19 +69,11 @@ class Column:
         model, glance = self.model, overview(self.model)
         values = {"Num.Obs.": model.nobs} | {name: glance.get(key, math.nan) for name, key in FROM_GLANCE.items()}
         if "F" in wanted and model.has_test_of_all_terms:
-            values["F"] = self._wald_f()
+            values["F"] = f_of_all_terms(model, coefficients_with(self.fit, self.vcov))
         if "RMSE" in wanted and isinstance(model, Residuals):
             squares = model.sum(lambda rows: np.sum(rows.response_residual[rows.block.prior_weights > 0] ** 2))
             values["RMSE"] = math.sqrt(squares / model.nobs)
         return {name: value for name, value in values.items() if name in wanted and not math.isnan(value)}
-
-    def _wald_f(self) -> float:
-        coefficients = coefficients_with(self.fit, self.vcov)
-        slopes = np.eye(len(coefficients.names))[(self.model.design.assign >= 0) & ~coefficients.aliased]
-        try:
-            return wald_statistic(coefficients.combine(slopes, lenient=True)) / len(slopes) if len(slopes) else math.nan
-        except ArgumentError:  # separation, or too few clusters
-            return math.nan
 
     def notes(self, shown: Mapping[int, str], cells: Cells, level: float) -> list[str]:
         scale, notes = scale_of(self.model, level), []

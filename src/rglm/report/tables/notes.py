@@ -125,10 +125,9 @@ class Sample(NamedTuple):
         sample = Sample(model.nobs, response, model.fingerprint)
         if (source := model.source_in_memory) is None:
             return sample
-        rows, counted = source.rows, source.counted_rows()
-        index = rows.table.index
+        index = source.data.index
         hashes = pd.util.hash_pandas_object(index.map(str) if index.dtype == object else index).to_numpy()
-        used = rows.of(hashes) if counted is None else rows.of(hashes)[counted]
+        used = source.rows_with_weight().of(hashes)
         return sample._replace(frame=int(hashes.sum()), used=int(used.sum()))
 
     def differs_from(self, other: Sample) -> bool:
