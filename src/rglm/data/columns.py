@@ -140,7 +140,7 @@ def merged(factor: Factor) -> Factor:
 
 def labels_for(values: pd.Index) -> list[str]:
     cells = as_decimals(values.to_numpy()) if values.dtype.kind == "f" else values
-    return [cell if type(cell) is str else label_for(cell) for cell in cells.tolist()]
+    return [str(cell) if type(cell) in (str, int) else label_for(cell) for cell in cells.tolist()]
 
 
 def label_for(value: Any) -> str:

@@ -82,6 +82,7 @@ def diagnostics(fit: Result, /, which: Any = (1, 2, 3, 5), id_n: int = 3, ax: An
     panels |= {2: _normal} if model.family.is_normal else {}
     for number, panel in zip(numbers, axes, strict=True):
         panel.margins(y=0.1)
+        panel.locator_params(nbins=6)
         panels[number](panel, table, id_n)
         if model.conventions.residuals == "response":
             panel.set(
@@ -91,10 +92,18 @@ def diagnostics(fit: Result, /, which: Any = (1, 2, 3, 5), id_n: int = 3, ax: An
     if (alone := table.index[table.leverage == 1]).size and set(numbers) != {1}:
         warn(f"Rows of leverage 1 have no standardised residual, and are not drawn: {listing(alone)}.")
     if ax is None:
-        axes[0].figure.suptitle(
-            plain(model.formula if len(model.formula) < 90 else model.formula[:87] + "..."), size="medium"
-        )
+        _lay_out(axes[0].figure, model.formula)
     return axes[0].figure
+
+
+def _lay_out(figure: Any, title: str) -> None:
+    """The labels here are all short, and a layout engine would take as long to measure them as to draw the figure."""
+    width, height = figure.get_size_inches()
+    em = figure.suptitle(plain(title if len(title) < 90 else title[:87] + "..."), size="medium").get_size() / 72
+    figure.set_layout_engine(None)
+    if not figure.get_layout_engine():  # or the user's own settings ask for one
+        across, down = em / width, em / height
+        figure.subplots_adjust(7 * across, 4 * down, 1 - 1.5 * across, 1 - 4.5 * down, 1.9 * em, 2.2 * em)
 
 
 def _measures(fit: Residuals) -> pd.DataFrame:

@@ -65,9 +65,8 @@ def averages(
     totals = source.fold(partial(_totals, population, quantities), _Totals.__add__, population.other_columns)
     if not (keys := [key for key, sums in totals.by_group.items() if sums[0, _WEIGHT] > 0]):
         raise DataError("There is no complete row with a positive weight to average over.")
-    groups = in_order(pd.DataFrame(keys, columns=list(population.by), index=range(len(keys))), totals.orders)
-    order = groups.sort_values(list(population.by)).index if population.by else groups.index
-    sums = np.array([totals.by_group[keys[place]] for place in order])
+    groups = in_order(keys, population.by, totals.orders)
+    sums = np.array([totals.by_group[keys[place]] for place in groups.index])
     alike: dict[tuple[Any, ...], list[Effect]] = {}
     for effect in effects:
         alike.setdefault(tuple(effect.labels.values()), []).append(effect)
@@ -78,26 +77,28 @@ def averages(
         )
         results.append(_compared(same[0], *(sums[:, side].sum(axis=1) for side in (high, low) if side)))
     values, gradients, is_bounded = (np.concatenate(each) for each in zip(*results, strict=True))
-    own = pd.DataFrame([same[0].labels for same in alike.values()], range(len(alike)))
-    groups = groups.rename(columns=lambda name: name + "." * (name in own))
-    repeated = own.loc[own.index.repeat(len(keys))], groups.loc[np.tile(order, len(own))]
-    labels = pd.concat([each.reset_index(drop=True) for each in repeated], axis=1)
-    nulls, rows = np.repeat([_null(same[0]) for same in alike.values()], len(keys)), np.arange(len(labels))
-    if "term" in own:  # R keeps a group's contrasts together
-        rows = np.lexsort([rows % len(keys), pd.factorize(labels.iloc[:, 0])[0]])
-    labels, values, nulls, is_bounded = (
-        labels.iloc[rows].reset_index(drop=True),
-        values[rows],
-        nulls[rows],
-        is_bounded[rows],
-    )
-    gradients = np.nan_to_num(gradients[rows])
+    firsts = [same[0] for same in alike.values()]
+    labels, rows = _labels_in_order(firsts, groups)
+    values, gradients, is_bounded = values[rows], np.nan_to_num(gradients[rows]), is_bounded[rows]
+    nulls = np.repeat(list(map(_null, firsts)), len(groups))[rows]
     if hypothesis is not None:
         names, functions, constants = functions_of_rows(hypothesis, labels)
         labels, nulls, is_used = pd.DataFrame({"hypothesis": names}), 0 * constants, functions != 0
         values = np.sum(functions * np.where(is_used, values, 0), axis=1) + constants
         gradients, is_bounded = functions @ gradients, (is_bounded | ~is_used).all(axis=1)
     return Estimates(labels, values, np.where(is_bounded, errors_of(values, gradients), np.nan), nulls)
+
+
+def _labels_in_order(effects: Sequence[Effect], groups: pd.DataFrame) -> tuple[pd.DataFrame, Array]:
+    """For each effect in each group, and the places of those rows. R keeps a group's contrasts together."""
+    own = pd.DataFrame([each.labels for each in effects], range(len(effects)))
+    rows = np.arange(len(own) * len(groups))
+    effect, group = np.divmod(rows, len(groups))
+    if "term" in own:
+        rows = np.lexsort([group, pd.factorize(own["term"])[0][effect]])
+    columns = {name: column.array[effect[rows]] for name, column in own.items()}
+    columns |= {name + "." * (name in own): column.array[group[rows]] for name, column in groups.items()}
+    return pd.DataFrame(columns, range(len(rows))), rows
 
 
 def _totals(population: Population, quantities: Sequence[Quantity], part: MemorySource) -> _Totals:

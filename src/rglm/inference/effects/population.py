@@ -106,10 +106,14 @@ class Population:
         return Groups(codes, list(firsts.itertuples(index=False, name=None)), orders)
 
 
-def in_order(keys: pd.DataFrame, orders: Mapping[str, Sequence[str]]) -> pd.DataFrame:
-    """With labels as categoricals, which sort as the model's levels do."""
-    for name, column in keys.items():
-        if len(column) and isinstance(column.iloc[0], str):
-            known = [level for level in orders.get(name, ()) if level in set(column)]
-            keys[name] = pd.Categorical(column, known + sorted(set(column) - set(known), key=collation_key))
-    return keys
+def in_order(keys: list[tuple[Any, ...]], by: Sequence[str], orders: Mapping[str, Sequence[str]]) -> pd.DataFrame:
+    """Indexed by their places among the keys. Labels become categoricals, which sort as the model's levels do."""
+    if not by:
+        return pd.DataFrame(index=range(1))
+    groups = pd.DataFrame(keys, columns=list(by))
+    for name, column in groups.items():
+        if isinstance(column.iloc[0], str):
+            present = set(column)
+            known = [level for level in orders.get(name, ()) if level in present]
+            groups[name] = pd.Categorical(column, known + sorted(present - set(known), key=collation_key))
+    return groups.sort_values(list(by))

@@ -208,10 +208,6 @@ def _warn_of_gaps(found: Estimates, advice: str) -> None:
             f"{advice}",
             SeparationWarning,
         )
-    if (
-        "contrast" in found.labels
-        and (
-            is_flat := found.labels["contrast"].isin(SLOPES.values()) & (found.errors == 0) & (found.values == 0)
-        ).any()
-    ):
+    is_flat = (found.errors == 0) & (found.values == 0) & ("contrast" in found.labels)
+    if is_flat.any() and (is_flat := is_flat & found.labels["contrast"].isin(SLOPES.values())).any():
         warn(f"{named(is_flat)} is 0, since the model moves only in steps there. Use avg_comparisons with two values.")

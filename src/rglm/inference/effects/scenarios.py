@@ -8,16 +8,14 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from rglm.arrays import Array
 from rglm.blocks.block import Block
 from rglm.blocks.layout import Layout
-from rglm.data.table import Table
 from rglm.design.design import Design
 from rglm.design.encoder import Encoder
 from rglm.errors import ArgumentError, DataError
-from rglm.inference.effects.settings import Column, column_of, transformed_columns
+from rglm.inference.effects.settings import Column, column_of, rows_at, transformed_columns
 from rglm.model.model import Model
 from rglm.remembered import remembered
 from rglm.rlang.syntax import Name, names_in
@@ -62,7 +60,7 @@ class Scenarios:
         return partial(self._encoder(filled).block, layout=self.layout)
 
     def _encoder(self, changes: Mapping[str, Column]) -> Encoder:
-        table = Table(pd.DataFrame(), pd.RangeIndex(self.count), {**self.columns, **changes})
+        table = rows_at(self.count, {**self.columns, **changes})
         encoder = self.design.encode(table, None, "new")
         if len(encoder.rows) < self.count:
             where = "".join(encoder.undefined[:1]).partition(". Such")[0].partition(", where ")
@@ -99,7 +97,7 @@ class Scenarios:
         if name == text:
             return slope
         (values, steps), node = self._with_steps(name), transformed_columns(self.model)[text]
-        tables = (Table(pd.DataFrame(), pd.RangeIndex(self.count), {name: values + side * steps}) for side in (1, -1))
+        tables = (rows_at(self.count, {name: values + side * steps}) for side in (1, -1))
         above, below = (numbers(self.design.scope(table, "new").variables([node])[0]) for table in tables)
         if not (rates := (above - below) / (2 * steps)).all():
             raise ArgumentError(f"'{text}' does not change with {name} here. Choose another value with at=.")

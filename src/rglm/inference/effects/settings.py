@@ -22,6 +22,7 @@ from rglm.rlang.values import Factor, Matrix, Vector, labels_of, missing_in, tak
 
 Column = Vector | Matrix
 MOST_GRID_ROWS = 1_000_000
+_NO_COLUMNS = pd.DataFrame()
 
 
 def names_given(given: Any, argument: str) -> list[str]:
@@ -98,9 +99,7 @@ def _check_defined(model: Model, name: str, column: Column, argument: str) -> No
     def takes(place: int, values: Column) -> bool:
         try:
             with quietly():
-                frame = design.variables_in(Table(pd.DataFrame(), pd.RangeIndex(len(values)), {name: values}), [place])[
-                    1
-                ]
+                _, frame = design.variables_in(rows_at(len(values), {name: values}), [place])
         except DataError:
             return False
         return len(frame.rows) == len(values)
@@ -153,6 +152,10 @@ def beside(labels: pd.DataFrame, numbers: Mapping[str, Any]) -> pd.DataFrame:
     """A label that has the name of one of the numbers gets a dot."""
     columns = {name + "." * (name in numbers): column.array for name, column in labels.items()}
     return pd.DataFrame({**columns, **numbers})
+
+
+def rows_at(count: int, columns: dict[str, Column]) -> Table:
+    return Table(_NO_COLUMNS, pd.RangeIndex(count), columns)
 
 
 def shown(column: Column) -> pd.Series:
