@@ -42,17 +42,15 @@ with loading.without_collecting():
     from rglm.helpers.distributions import pchisq, pf, plogis, pnorm, pt, qchisq, qlogis, qnorm, qt
     from rglm.helpers.factors import cut, factor, levels, relevel
     from rglm.helpers.frames import cbind, expand_grid
+    from rglm.inference.additions import add1
     from rglm.inference.anova import anova
     from rglm.inference.calibration import calibration
     from rglm.inference.choice.averaging import model_avg, sw
     from rglm.inference.choice.bootstrap import Boot
     from rglm.inference.choice.cross_validation import cv_glm
     from rglm.inference.choice.dredge import dredge, get_models
-    from rglm.inference.classification import auc
-    from rglm.inference.classification import confusion_matrix, hoslem_test, roc
-    from rglm.inference.classification import coords
     from rglm.inference.collinearity import vif
-    from rglm.inference.confusion import confusionMatrix
+    from rglm.inference.confusion import confusion_matrix, confusionMatrix
     from rglm.inference.covariance import cov2cor, vcov
     from rglm.inference.delong import ci_auc, roc_test
     from rglm.inference.effects.datagrid import datagrid
@@ -70,8 +68,8 @@ with loading.without_collecting():
     from rglm.inference.fields import coef, deviance, df_residual, fitted, information, nobs, residuals, sigma, weights
     from rglm.inference.fields import fixef
     from rglm.inference.frames import model_frame, model_matrix
-    from rglm.inference.goodness import goodness_of_fit, pseudo_r2
-    from rglm.inference.goodness import r2
+    from rglm.inference.goodness import goodness_of_fit
+    from rglm.inference.hosmer_lemeshow import hoslem_test
     from rglm.inference.hypotheses import lincom, wald_test
     from rglm.inference.influence import (
         cooks_distance,
@@ -93,8 +91,10 @@ with loading.without_collecting():
     from rglm.inference.predict import predict
     from rglm.inference.profile import confint
     from rglm.inference.residual_tests import testDispersion, testUniformity, testZeroInflation
+    from rglm.inference.r_squared import pseudo_r2, r2
+    from rglm.inference.roc import auc, coords, roc
     from rglm.inference.sandwich import vcovCL, vcovHC
-    from rglm.inference.selection import add1, step
+    from rglm.inference.selection import step
     from rglm.inference.simulate import simulate
     from rglm.inference.simulated_residuals import simulateResiduals
     from rglm.inference.single_terms import drop1
@@ -143,9 +143,10 @@ if TYPE_CHECKING:
     from rglm.models.lm.aov import AOV, aov
     from rglm.models.lm.tukey import TukeyHSD
     from rglm.models.mixed.by_group import plot_ranef, ranef
-    from rglm.models.mixed.components import VarCorr, icc, isSingular
+    from rglm.models.mixed.components import VarCorr, isSingular
     from rglm.models.mixed.fitting import glmer, glmer_nb, lmer
     from rglm.models.mixed.result import Mixed
+    from rglm.models.mixed.shares import icc
     from rglm.models.mixed.tables import ranova
     from rglm.models.storing import load_model, save_model
     from rglm.models.survey.design import svydesign
@@ -175,7 +176,8 @@ _LATER = {
     "models.lm.aov": "AOV aov",
     "models.lm.tukey": "TukeyHSD",
     "models.mixed.by_group": "plot_ranef ranef",
-    "models.mixed.components": "VarCorr icc isSingular",
+    "models.mixed.components": "VarCorr isSingular",
+    "models.mixed.shares": "icc",
     "models.mixed.fitting": "glmer glmer_nb lmer",
     "models.mixed.result": "Mixed",
     "models.mixed.tables": "ranova",

@@ -10,8 +10,8 @@ from numpy.testing import assert_allclose
 import rglm
 from rglm import RglmError, binomial, glm, poisson
 from rglm.inference.calibration import calibration
-from rglm.inference.goodness import r2
 from rglm.inference.lift import lift
+from rglm.inference.r_squared import r2
 from rglm.plots.performance import plot_lift
 
 

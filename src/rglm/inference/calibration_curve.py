@@ -17,7 +17,7 @@ from rglm.families.family import Family
 from rglm.inference.calibration import on_usual_scale, plain_block, regression, scored_rows
 from rglm.inference.lift import by_predicted_rate, in_equal_groups
 from rglm.inference.outcomes import Outcomes, Predicted, valid_means
-from rglm.inference.predict_errors import Errors
+from rglm.inference.predict_errors import PredictionErrors
 from rglm.inference.wald import critical_value
 from rglm.model.model import Model
 from rglm.rlang.functions.splines import ns
@@ -105,5 +105,5 @@ def _smooth(own_family: Family, rows: Predicted, rates: Array, exposures: Array)
         warn("There is no smooth curve, since the responses are too few or too well parted to give a finite one.")
         return None
     along = splined(plain_block([family.linkfun(grid)], grid))
-    band = Errors(family, spline, True, critical_value(0.95, spline.df))(along, spline.eta(along))
+    band = PredictionErrors(family, spline, True, critical_value(0.95, spline.df))(along, spline.eta(along))
     return pd.DataFrame(dict(zip(_COLUMNS, [grid, *band[:3]], strict=True)))

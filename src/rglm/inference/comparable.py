@@ -9,8 +9,9 @@ import numpy as np
 
 from rglm.caller import user_names
 from rglm.errors import ArgumentError, warn
+from rglm.model.fit import Fit
 from rglm.model.model import Model
-from rglm.model.result import Result, check_has_independent_rows, model_of
+from rglm.model.result import Result, check_has_independent_rows, fit_of, model_of
 from rglm.sources.memory import MemorySource
 
 M = TypeVar("M", bound=Model)
@@ -105,3 +106,11 @@ def check_has_likelihood(what: str, instead: str, *models: Model) -> None:
                 f"{what} is not defined for a penalised fit, such as Firth's, whose penalty changes with the "
                 "columns. Use anova(smaller, larger) or drop1(fit) for penalised likelihood-ratio tests."
             )
+
+
+def fit_of_counts(result: Result, what: str) -> Fit:
+    fit = fit_of(result, what, Fit)
+    check_has_likelihood(what, "glm_nb", fit)
+    if fit.family.is_proportion or fit.family.classes or not fit.family.is_discrete:
+        raise ArgumentError(f"{what} needs a model of counts, and {fit.call} is not one.")
+    return fit

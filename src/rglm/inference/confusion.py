@@ -1,4 +1,4 @@
-"""The rates of a confusion matrix, with the names and the layout of R's caret."""
+"""A confusion matrix, and its rates with the names and the layout of R's caret."""
 
 from __future__ import annotations
 
@@ -15,9 +15,11 @@ from rglm.arguments import public, refuse_idle
 from rglm.arrays import Array
 from rglm.data.columns import label_for, labels_for
 from rglm.errors import ArgumentError, DataError, LimitError, as_numbers, check_fraction, choose, listing, suggestion
-from rglm.inference.classification import confusion_matrix
-from rglm.inference.vectors import classes_of, side_by_side
-from rglm.model.result import is_fit
+from rglm.inference.outcomes import Outcomes
+from rglm.inference.predict import check_classifies
+from rglm.inference.trials import binary_rows
+from rglm.inference.vectors import as_classes, as_vectors
+from rglm.model.result import Result, is_fit, model_of
 from rglm.printing.layout import Cells, align
 from rglm.printing.numbers import format_number, format_numbers, format_p_values
 from rglm.printing.tables import Printed
@@ -103,6 +105,34 @@ def _listed(lines: list[tuple[str, str]]) -> str:
     names = align([f"{name} :" if name else "" for name, _ in lines])
     rows = (f" {name} {value}" for name, (_, value) in zip(names, lines, strict=True))
     return "\n".join(align(["", *rows], left=True))
+
+
+@public
+def confusion_matrix(fit: Result, newdata: Any = None, threshold: float = 0.5, *, weights: Any = None) -> pd.DataFrame:
+    """Count the observed classes against the predicted ones. In R: `table(y, fitted(fit) > 0.5)`.
+
+    Args:
+        fit: A binomial fit.
+        newdata: Other rows, with their response.
+        threshold: The probability above which a success is predicted.
+        weights: The new rows' weights, as in `deviance`. A weighted or grouped row counts as so many trials.
+
+    Returns:
+        A table, always 2 by 2, with a row for each observed class.
+
+    Examples:
+        >>> confusion_matrix(fit).to_numpy().tolist()
+        [[122, 8], [50, 9]]
+    """
+    check_classifies(model_of(fit), "A confusion matrix", threshold)
+
+    def of_rows(rows: Outcomes) -> Array:
+        is_called = rows.mu > threshold
+        return np.array([np.bincount(is_called, each, 2) for each in (rows.weights - rows.y, rows.y)], np.int64)
+
+    counts = binary_rows(fit, newdata, "A confusion matrix", weights).sum(of_rows)
+    labels = pd.Index(model_of(fit).design.outcomes)
+    return pd.DataFrame(counts, labels.rename("observed"), labels.rename("predicted"))
 
 
 @public
@@ -212,13 +242,13 @@ def _from_table(table: Any) -> tuple[Array, list[str]]:
 
 
 def _from_classes(data: Any, reference: Any) -> tuple[Array, list[str]]:
-    given = side_by_side({"data": data, "reference": reference})
+    given = as_vectors({"data": data, "reference": reference})
     guesses, truths = given.values
     if isinstance(guesses, Logical) and isinstance(truths, np.ndarray):  # as in p > 0.5 against 0 and 1
         guesses = guesses.truth
     elif isinstance(truths, Logical) and isinstance(guesses, np.ndarray) and np.isin(guesses, [0, 1]).all():
         guesses = Logical(guesses.astype(float))
-    guessed, true = classes_of(guesses, "data"), classes_of(truths, "reference")
+    guessed, true = as_classes(guesses, "data"), as_classes(truths, "reference")
     if len(true.levels) > _MOST_CLASSES:
         raise LimitError(f"reference has {len(true.levels):,} classes, and the limit is {_MOST_CLASSES:,}.")
     made = guessed.present()

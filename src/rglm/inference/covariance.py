@@ -14,8 +14,9 @@ from rglm.arrays import Array
 from rglm.errors import ArgumentError, as_numbers, listing, suggestion
 from rglm.inference.sandwich import ROBUST_TYPES, CovarianceTable, clustered, robust
 from rglm.model.coefficients import Coefficients
+from rglm.model.generic import generic
 from rglm.model.model import Model
-from rglm.model.result import Result, generic, model_of
+from rglm.model.result import Result, model_of
 
 Covariance: TypeAlias = pd.DataFrame | Array | Callable[..., Any] | str | None
 _OWN = ("classical", "iid")

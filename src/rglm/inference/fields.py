@@ -14,9 +14,10 @@ from rglm.families.working import working
 from rglm.inference.outcomes import Outcomes, predicted, valid_means
 from rglm.inference.predict import predict
 from rglm.model.fit import Fit
+from rglm.model.generic import generic
 from rglm.model.model import Model
 from rglm.model.protocols import Residuals
-from rglm.model.result import Result, check_has_no_groups, fit_of, generic, model_of
+from rglm.model.result import Result, check_has_no_groups, fit_of, model_of
 from rglm.sources.opening import per_row
 
 _RESIDUALS = ("deviance", "pearson", "working", "response", "partial")

@@ -22,7 +22,7 @@ from rglm.families.distributions import is_whole
 from rglm.families.family import Family
 from rglm.families.links import LINKS
 from rglm.inference.predict_rows import rows_to_predict
-from rglm.inference.vectors import side_by_side
+from rglm.inference.vectors import as_vectors
 from rglm.model.fit import Fit
 from rglm.model.model import Model
 from rglm.model.observations import observe
@@ -119,7 +119,7 @@ def judged(fit: Any, newdata: Any, what: str, weights: Any = None, offset: Any =
     if is_fit(fit) or newdata is None or not is_data(fit):
         return (model := model_of(fit)), predicted(model, newdata, what, weights, offset)
     refuse_idle("on predictions that are given", offset=offset is not None)
-    y, p = side_by_side({"y": fit, "p": newdata}).values
+    y, p = as_vectors({"y": fit, "p": newdata}).values
     with blaming("p"):
         means = known(numbers(p))
     is_binary = not isinstance(y, np.ndarray) or np.isin(known(y), (0, 1)).all()

@@ -69,7 +69,7 @@ def Anova(
         table = _by_wald(model, coefficients_with(fit, vcov), hypotheses, test)
     else:
         table = _by_refitting(fit_of(fit, "Anova", Refitting, "test_statistic='Wald'"), hypotheses, test)
-    if is_wald and conventions.partial_test == "Wald":  # R lays out the table of a mixed model in its own way
+    if is_wald and conventions.names_wald_tests:
         method = "chisquare tests" if test == "Wald" else "F tests" + " with Satterthwaite df" * ("Df.res" in table)
         heading = heading.replace(" tests)", f" Wald {method})", 1)
         table = {name: table[name] for name in ("Chisq", "F") if name in table} | table

@@ -15,14 +15,15 @@ from rglm.design.conditioning import terms_kept
 from rglm.design.expression import Expression
 from rglm.errors import ArgumentError, check_dispersion, check_number, choose, warn
 from rglm.inference.covariance import Covariance, coefficients_with
-from rglm.inference.predict_errors import INTERVALS, Errors
+from rglm.inference.predict_errors import INTERVALS, PredictionErrors
 from rglm.inference.predict_measures import predict_measure
 from rglm.inference.predict_polars import takes_expression
 from rglm.inference.predict_rows import Eta, columns_by_label, rows_to_predict
 from rglm.inference.wald import critical_value
 from rglm.model.coefficients import Coefficients
+from rglm.model.generic import generic
 from rglm.model.model import Model
-from rglm.model.result import Result, generic, model_of
+from rglm.model.result import Result, model_of
 from rglm.rlang.values import numbers
 from rglm.sources.memory import MemorySource
 from rglm.sources.opening import RowSource, outline, per_row
@@ -164,7 +165,7 @@ def predict(
         return per_row(
             source, (lambda block: coefficients.mean(family, eta_of(block))) if kind == "response" else eta_of
         )
-    errors_of = Errors.of(model, coefficients, kind == "response", interval, level)
+    errors_of = PredictionErrors.of(model, coefficients, kind == "response", interval, level)
     names = ["fit"] if interval == "none" else ["fit", "lwr", "upr"]
     table = per_row(source, lambda block: errors_of(block, eta_of(block)), [*names, "se"])
     if interval == "prediction" and (given := _weights_of_new(model, source, newdata, weights)) is not None:

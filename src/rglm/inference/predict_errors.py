@@ -20,7 +20,7 @@ INTERVALS = ("none", "confidence", "prediction")
 
 
 @dataclass(frozen=True)
-class Errors:
+class PredictionErrors:
     """Gives a block's predictions, their limits if there is a quantile, and their standard errors."""
 
     family: Family
@@ -30,7 +30,9 @@ class Errors:
     variance: float = 0  # of a new response of weight 1, for a prediction interval
 
     @staticmethod
-    def of(model: Model, coefficients: Coefficients, is_response: bool, interval: str | None, level: float) -> Errors:
+    def of(
+        model: Model, coefficients: Coefficients, is_response: bool, interval: str | None, level: float
+    ) -> PredictionErrors:
         kind, family = choose("interval", interval or "none", INTERVALS), model.family
         if kind == "prediction":
             check_has_independent_rows("A prediction interval", model)
@@ -40,7 +42,7 @@ class Errors:
                 "Use interval='confidence' for the mean, or simulate()."
             )
         quantile = 0 if kind == "none" else critical_value(level, coefficients.df)
-        return Errors(
+        return PredictionErrors(
             family, coefficients, is_response, quantile, coefficients.dispersion if kind == "prediction" else 0
         )
 

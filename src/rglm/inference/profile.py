@@ -16,9 +16,10 @@ from rglm.arrays import Array
 from rglm.errors import ConvergenceError, check_fraction, choose, warn
 from rglm.inference.covariance import Covariance, coefficients_with
 from rglm.inference.wald import chosen_among, critical_value, limits_table
+from rglm.model.generic import generic
 from rglm.model.model import Model
 from rglm.model.protocols import Profile, Refitting
-from rglm.model.result import Result, fit_of, generic, model_of
+from rglm.model.result import Result, fit_of, model_of
 from rglm.printing.numbers import percent_labels
 from rglm.progress import progress
 from rglm.threads import numerics

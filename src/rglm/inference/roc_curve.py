@@ -14,9 +14,10 @@ from rglm.data.columns import label_for
 from rglm.data.table import as_table
 from rglm.design.expansion import terms_of
 from rglm.design.expression import Expression
-from rglm.errors import ArgumentError, DataError, LimitError, choose, listing, warn
+from rglm.errors import ArgumentError, DataError, choose, listing, warn
 from rglm.inference.outcomes import Predicted, starts_of_ties
-from rglm.inference.vectors import Vectors, classes_of, side_by_side
+from rglm.inference.trials import single_trials
+from rglm.inference.vectors import Vectors, as_classes, as_vectors
 from rglm.model.model import Model
 from rglm.printing.layout import Cells
 from rglm.printing.numbers import format_number
@@ -24,7 +25,6 @@ from rglm.printing.tables import Printed
 from rglm.rlang.blame import blaming
 from rglm.rlang.values import Factor, numbers, positions_of, vector
 
-_MOST_TRIALS = 20_000_000
 _ROUNDING = 1e-14  # the predictions for equal rows can differ by this much
 
 
@@ -65,18 +65,6 @@ class Roc(Printed):
         return [f"Data: {self._text}.\n{Area(self.auc)!r}"]
 
 
-def single_trials(rows: Predicted) -> tuple[Array, Array, Array, Array | None]:
-    """Each trial's outcome and prediction, each row's number of trials and, if any has several, their places in it."""
-    successes, mu, trials = rows.collect(lambda outcomes: (outcomes.y, outcomes.mu, outcomes.weights))
-    if (total := trials.sum()) == len(trials):
-        return successes, mu, trials, None
-    if total > _MOST_TRIALS:
-        raise LimitError(f"{rows.what} takes up to {_MOST_TRIALS:,} grouped trials, and these rows have {total:,.0f}.")
-    trials = trials.astype(np.intp)
-    places = np.arange(trials.sum()) - (np.cumsum(trials) - trials).repeat(trials)
-    return 1.0 * (places < successes.repeat(trials)), mu.repeat(trials), trials, places
-
-
 def curve_of_predictions(model: Model, rows: Predicted) -> Roc:
     y, mu, trials, places = single_trials(rows)
     kept = rows.counted
@@ -100,7 +88,7 @@ def _total_size(values: Array) -> float:
 def vectors_in(outcomes: Any, scores: Any) -> Vectors:
     """The same may be given as a formula and its data."""
     if not isinstance(outcomes, str):
-        return side_by_side({"response": outcomes, "predictor": scores})
+        return as_vectors({"response": outcomes, "predictor": scores})
     table, terms = as_table(scores), terms_of(outcomes, ())
     if terms.response is None or len(terms.variables) != 2 or len(terms.terms) != 1:
         raise ArgumentError(f"An ROC curve needs one score, as in 'y ~ score', but this is {outcomes}. Fit a model.")
@@ -117,7 +105,7 @@ def curve_of_values(given: Vectors, levels: Any, direction: str, quiet: bool) ->
         scores = numbers(predictor)
     if np.isinf(scores).any():
         raise DataError(f"'{score}' is infinite in row {given.index[np.isinf(scores).argmax()]}. Give it a number.")
-    classes = classes_of(response, outcome)
+    classes = as_classes(response, outcome)
     control, case = _controls_and_cases(classes, levels, outcome)
     kept = given.complete("An ROC curve") & ((classes.codes == control) | (classes.codes == case))
     scores = scores[kept]

@@ -1,4 +1,4 @@
-"""Adding terms, and choosing a model step by step."""
+"""Choosing a model step by step."""
 
 from __future__ import annotations
 
@@ -11,102 +11,22 @@ import pandas as pd
 
 from rglm.arguments import public
 from rglm.caller import user_names
-from rglm.design.expansion import updated
 from rglm.design.terms import Terms
 from rglm.errors import ArgumentError, check_number, choose, listing, quietly
+from rglm.inference import additions
+from rglm.inference.additions import addable, changed_rows, scope_terms
 from rglm.inference.comparable import by_likelihood, check_has_likelihood
-from rglm.inference.results import AnovaTable
-from rglm.inference.single_terms import Scope, deletions, droppable, neighbours_table, scope_formula
-from rglm.inference.updating import changed_since, refitted
+from rglm.inference.single_terms import Scope, deletions, droppable
+from rglm.inference.updating import refitted
 from rglm.model.cautions import announced
 from rglm.model.model import Model
-from rglm.model.observations import Inherited, observe
 from rglm.model.protocols import Refitting
 from rglm.model.result import Result, fit_of
 from rglm.printing.numbers import format_number
 from rglm.printing.tables import PlainTable, TestTable
 from rglm.progress import progress
-from rglm.rlang.formulaic_hooks import is_formulaic
 
 R = TypeVar("R", bound=Result)
-
-
-@public
-def add1(fit: Result, scope: Scope, scale: float = 0, test: str = "none", k: float = 2) -> AnovaTable:
-    """Add each term in turn. In R: `add1`.
-
-    Args:
-        fit: A fitted model.
-        scope: The largest model, such as `"~ . + x + a:b"`, of which each term is tried once its lower-order
-            terms are in. A list of terms is tried as it is.
-        scale: The dispersion, if it is known.
-        test: `"none"`, `"Chisq"` or `"LRT"`, `"F"` or `"Rao"`.
-        k: The penalty for each parameter in the AIC.
-
-    Returns:
-        A row for the model itself, and one for each term.
-
-    Examples:
-        >>> add1(fit, "~ . + ht + ui")["AIC"].round(2).tolist()
-        [225.01, 220.25, 223.91]
-    """
-    refitting = fit_of(fit, "add1", Refitting)
-    terms, upper = refitting.design.terms, _scope_terms(refitting, scope)
-    chosen = _addable(terms, upper) if isinstance(scope, str | Result) or is_formulaic(scope) else _absent(terms, upper)
-    if not chosen:
-        raise ArgumentError(f"The scope has no term that is not already in {refitting.formula}.")
-    return _additions(refitting, upper, chosen, scale, test, k)
-
-
-def _scope_terms(model: Model, scope: Scope) -> Terms:
-    if changed := changed_since(model, scope_formula(scope), user_names()):
-        raise ArgumentError(
-            f"{listing(sorted(changed))} has changed since the fit, so the scope and the model would disagree. "
-            "Fit again, or use another name."
-        )
-    return updated(model.design.terms, scope_formula(scope))
-
-
-def _absent(terms: Terms, upper: Terms) -> list[int]:
-    return [term for term, members in enumerate(upper.members) if members not in terms.members]
-
-
-def _addable(terms: Terms, upper: Terms) -> list[int]:
-    """Marginality: a term waits for any term within it that is also still to come."""
-    absent = _absent(terms, upper)
-    return [term for term in absent if not any(upper.members[other] < upper.members[term] for other in absent)]
-
-
-def _additions(fit: Refitting, upper: Terms, chosen: Sequence[int], scale: float, test: str, k: float) -> AnovaTable:
-    """The columns of all the candidates are built once, and each refit selects from them."""
-    recipe = fit.design.recipe
-    pooled = updated(recipe.terms, ". ~ . + " + " + ".join(upper.spelt(term) for term in chosen)).simplified()
-    env = Inherited(user_names(), kept=recipe.bindings)
-    pool = observe(
-        pooled,
-        fit.source.data,
-        fit.family,
-        **recipe.arguments,
-        env=env,
-        contrasts=recipe.contrasts,
-        grouped=recipe.terms.grouped_kind,
-    )
-    design, members = pool.design, pool.design.terms.members
-    if design.rows != fit.design.rows:
-        raise _changed_rows(fit, design.rows, [upper.labels[term] for term in chosen])
-    is_old = np.array([*(term in recipe.terms.members for term in members), True])[design.assign]
-    candidates = {
-        upper.labels[term]: np.flatnonzero(is_old | (design.assign == members.index(upper.members[term])))
-        for term in chosen
-    }
-    return neighbours_table(fit, pool, np.flatnonzero(is_old), candidates, scale, test, k)
-
-
-def _changed_rows(fit: Model, rows: int, terms: Sequence[str]) -> ArgumentError:
-    return ArgumentError(
-        f"Missing values in {listing(terms)} would change the rows used from {fit.design.rows} to {rows}, and models "
-        "of different rows cannot be compared. Drop the incomplete rows first, with data.dropna(subset=[...])."
-    )
 
 
 @public
@@ -162,7 +82,7 @@ def step(
             with quietly():
                 current = fit_of(refitted(current, f". ~ . {move[0]} ({move[2:]})", user_names()), "step", Refitting)
             if current.design.rows != first.design.rows:
-                raise _changed_rows(first, current.design.rows, [move[2:]])
+                raise changed_rows(first, current.design.rows, [move[2:]])
             stage = _Stage(move, current, current.selection_criterion(k, scale))
             _show(trace, f"\nStep:  {stage}")
             if stage.aic >= path[-1].aic + 1e-7:
@@ -183,7 +103,7 @@ class _Stage:
 def _bounds(fit: Model, scope: Scope | Mapping[str, Scope] | None) -> tuple[list[frozenset[str]], Terms]:
     given = {"upper": "~ ."} if scope is None else scope if isinstance(scope, Mapping) else {"upper": scope}
     ends = {choose("part of scope", key, ("lower", "upper")): value for key, value in given.items()}
-    terms, lower, upper = fit.design.terms, *(_scope_terms(fit, ends.get(end, "~ 1")) for end in ("lower", "upper"))
+    terms, lower, upper = fit.design.terms, *(scope_terms(fit, ends.get(end, "~ 1")) for end in ("lower", "upper"))
     if outside := [
         label for label, members in zip(lower.labels, lower.members, strict=True) if members not in terms.members
     ]:
@@ -199,8 +119,8 @@ def _moves(
         tables.append(_signed("-", deletions(fit, drops, scale, test, k)))
         if (tables[0]["Df"] == 0).any():
             return tables[0]
-    if upper is not None and (adds := _addable(terms, upper)):
-        tables.append(_signed("+", _additions(fit, upper, adds, scale, test, k)).iloc[len(tables) :])
+    if upper is not None and (adds := addable(terms, upper)):
+        tables.append(_signed("+", additions(fit, upper, adds, scale, test, k)).iloc[len(tables) :])
     if not tables:
         return None
     moves = pd.concat(tables)

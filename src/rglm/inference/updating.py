@@ -15,9 +15,10 @@ from rglm.design.recipe import PER_ROW_ARGUMENTS
 from rglm.design.terms import Terms
 from rglm.errors import ArgumentError, listing
 from rglm.model.fit import Fit
+from rglm.model.generic import generic
 from rglm.model.model import Model
 from rglm.model.observations import Inherited, names_in_reach
-from rglm.model.result import Result, fit_of, generic, model_of
+from rglm.model.result import Result, fit_of, model_of
 from rglm.rlang.blame import blaming
 from rglm.rlang.parser import parse_expression, parse_formula
 from rglm.rlang.state import needs_omitted_rows

@@ -33,7 +33,7 @@ class Vectors(NamedTuple):
         return ~is_missing
 
 
-def side_by_side(given: Mapping[str, Any]) -> Vectors:
+def as_vectors(given: Mapping[str, Any]) -> Vectors:
     """Series are matched by their labels, and anything else by position. The keys are the arguments' names."""
     for argument, values in given.items():
         if not is_data(values) or is_scalar(values) or (len(getattr(values, "shape", ())[1:]) and values.shape[1] != 1):
@@ -47,7 +47,7 @@ def side_by_side(given: Mapping[str, Any]) -> Vectors:
     return Vectors(vectors, [str(getattr(v, "name", None) or argument) for argument, v in given.items()], table.index)
 
 
-def classes_of(values: Vector, name: str) -> Factor:
+def as_classes(values: Vector, name: str) -> Factor:
     """With the levels in R's order."""
     with blaming(name):
         return as_factor(Learner(State(), ("expression", name)), values)

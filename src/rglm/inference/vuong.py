@@ -10,9 +10,8 @@ from scipy import special
 
 from rglm.arguments import public
 from rglm.errors import ArgumentError
-from rglm.inference.comparable import check_has_likelihood, check_same_data
-from rglm.model.fit import Fit
-from rglm.model.result import Result, check_has_no_groups, fit_of
+from rglm.inference.comparable import check_same_data, fit_of_counts
+from rglm.model.result import Result, check_has_no_groups
 from rglm.printing.tables import PlainTable
 
 _HEADING = f"""Vuong Non-Nested Hypothesis Test-Statistic:
@@ -20,14 +19,6 @@ _HEADING = f"""Vuong Non-Nested Hypothesis Test-Statistic:
  null that the models are indistinguishable)
 {"-" * 61}"""
 _ALIKE = 1e-6  # a difference between two log densities
-
-
-def fit_of_counts(result: Result, what: str) -> Fit:
-    fit = fit_of(result, what, Fit)
-    check_has_likelihood(what, "glm_nb", fit)
-    if fit.family.is_proportion or fit.family.classes or not fit.family.is_discrete:
-        raise ArgumentError(f"{what} needs a model of counts, and {fit.call} is not one.")
-    return fit
 
 
 @public

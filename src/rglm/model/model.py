@@ -39,6 +39,7 @@ class Conventions:
     nested_tests: tuple[str, ...] = ("Chisq", "LRT", "F")
     tests_by_squares: bool = False  # Wald's tests are exact F and t tests, and a profile interval is the t interval
     partial_test: str = "LR"  # Anova's, where it is not F
+    names_wald_tests: bool = False  # in Anova's heading, and puts their statistics first
     precedence: int = 0  # among fits of several kinds, the one with the most says how anova compares them
     most_correlated: int = 0  # with up to this many coefficients, a summary shows their correlations unasked
     clustered_errors: str = "HC0"

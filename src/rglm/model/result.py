@@ -2,18 +2,12 @@
 
 from __future__ import annotations
 
-import functools
-import inspect
-from collections.abc import Callable
-from typing import Any, Generic, ParamSpec, TypeGuard, TypeVar, cast
+from typing import Any, Generic, TypeGuard, TypeVar
 
-from rglm.arguments import called, public
 from rglm.errors import ArgumentError, UnservedError
 from rglm.model.fit import Fit
 from rglm.model.model import Model
 
-P = ParamSpec("P")
-T = TypeVar("T")
 F = TypeVar("F", bound=Fit)
 S_co = TypeVar("S_co", covariant=True)  # the type of its summary
 
@@ -79,32 +73,3 @@ def check_has_independent_rows(what: str, model: Model) -> None:
 def check_has_no_groups(what: str, model: Model, instead: str) -> None:
     if model.design.groupings:
         raise ArgumentError(f"{what} cannot allow for the effects of the groups in {model.formula}. Use {instead}.")
-
-
-_SERVED: dict[tuple[str, type], Callable[..., Any]] = {}
-
-
-def generic(function: Callable[P, T]) -> Callable[P, T]:
-    """A public verb that, as in R, also serves other results: by `serves`, or by their own method of its name."""
-    checked, name = public(function), function.__name__
-
-    @functools.wraps(function)
-    def dispatch(*values: P.args, **named: P.kwargs) -> T:
-        kind = type(values[0]) if values else Result
-        if not issubclass(kind, Result) and kind.__module__.startswith("rglm."):
-            method = _SERVED.get((name, kind), getattr(kind, name, None))
-            if inspect.isfunction(method):
-                return cast(T, method(*values, **named))
-        return checked(*values, **named)
-
-    return dispatch
-
-
-def serves(verb: str, *kinds: type) -> Callable[[Callable[P, T]], Callable[P, T]]:
-    """For results of a lower layer, which cannot have the method themselves."""
-
-    def register(function: Callable[P, T]) -> Callable[P, T]:
-        _SERVED.update(dict.fromkeys([(verb, kind) for kind in kinds], called(verb)(function)))
-        return function
-
-    return register

@@ -12,9 +12,9 @@ from formulaic import ModelSpec
 from rglm.errors import ArgumentError
 from rglm.families.family import Family
 from rglm.inference import (
+    additions,
     anova,
     calibration,
-    classification,
     collinearity,
     confusion,
     covariance,
@@ -22,6 +22,7 @@ from rglm.inference import (
     fields,
     frames,
     goodness,
+    hosmer_lemeshow,
     hypotheses,
     influence,
     influence_table,
@@ -32,7 +33,9 @@ from rglm.inference import (
     partial_tests,
     predict,
     profile,
+    r_squared,
     residual_tests,
+    roc,
     sandwich,
     selection,
     simulate,
@@ -202,7 +205,7 @@ class Fitted(summary.PrintedModel, MakeTables, Result[S_co]):
     update = updating.update
     lrtest = likelihood_ratio.lrtest
     drop1 = single_terms.drop1
-    add1 = selection.add1
+    add1 = additions.add1
     step = selection.step
     wald_test = hypotheses.wald_test
     lincom = hypotheses.lincom
@@ -220,10 +223,9 @@ class Fitted(summary.PrintedModel, MakeTables, Result[S_co]):
     influence_measures = influence_table.influence_measures
     vif = collinearity.vif
     goodness_of_fit = goodness.goodness_of_fit
-    pseudo_r2 = goodness.pseudo_r2
-    hoslem_test = classification.hoslem_test
-    roc = classification.roc
-    confusion_matrix = classification.confusion_matrix
+    pseudo_r2 = r_squared.pseudo_r2
+    hoslem_test = hosmer_lemeshow.hoslem_test
+    confusion_matrix = confusion.confusion_matrix
     Anova = partial_tests.Anova
     emmeans = means.emmeans
     emtrends = means.emtrends
@@ -240,10 +242,10 @@ class Fitted(summary.PrintedModel, MakeTables, Result[S_co]):
     dredge = dredge.dredge
     Boot = bootstrap.Boot
     tbl_regression = by_term.tbl_regression
-    auc = classification.auc
+    auc = roc.auc
     confusionMatrix = confusion.confusionMatrix
     ci_auc = delong.ci_auc
-    r2 = goodness.r2
+    r2 = r_squared.r2
     dispersiontest = overdispersion.dispersiontest
     simulateResiduals = simulated_residuals.simulateResiduals
     testDispersion = residual_tests.testDispersion
@@ -265,6 +267,7 @@ class Fitted(summary.PrintedModel, MakeTables, Result[S_co]):
     interpret = interpret.interpret
     lift = lift.lift
     predict = predict.predict
+    roc = roc.roc
     rootogram = rootogram.rootogram
     summary = summary.summary
     vuong = vuong.vuong

@@ -30,7 +30,7 @@ from rglm.inference.effects.settings import (
     names_given,
     shown,
 )
-from rglm.inference.predict_errors import Errors
+from rglm.inference.predict_errors import PredictionErrors
 from rglm.inference.wald import wald_limits
 from rglm.model.coefficients import Coefficients
 from rglm.model.fit import Fit
@@ -215,7 +215,7 @@ class _Curve:
         if self.model.equations:
             return pd.DataFrame(bands(self.model, self.coefficients, self._blocks(grid), level)[:, [0, 2, 3]])
         if self.reference is None:
-            errors = Errors.of(self.model, self.coefficients, True, "confidence", level)
+            errors = PredictionErrors.of(self.model, self.coefficients, True, "confidence", level)
             with np.errstate(all="ignore"):
                 return pd.DataFrame(np.hstack([errors(b, self.coefficients.eta(b))[:3] for b in self._blocks(grid)]).T)
         sides = (

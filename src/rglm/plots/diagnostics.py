@@ -15,9 +15,10 @@ from rglm.arguments import called
 from rglm.arrays import Array
 from rglm.errors import ArgumentError, check_number, listing, warn
 from rglm.inference.influence import Influence
+from rglm.model.generic import generic
 from rglm.model.model import Model
 from rglm.model.protocols import Residuals
-from rglm.model.result import Result, fit_of, generic, model_of
+from rglm.model.result import Result, fit_of, model_of
 from rglm.model.rows import RowValues
 from rglm.plots.canvas import (
     BLUE,

@@ -19,8 +19,9 @@ from rglm.inference.effects.means_table import MeansTable
 from rglm.inference.effects.quantities import COMPARISONS
 from rglm.inference.effects.settings import Column, as_column
 from rglm.inference.wald import wald_limits
+from rglm.model.generic import serves
 from rglm.model.protocols import Residuals
-from rglm.model.result import fit_of, serves
+from rglm.model.result import fit_of
 from rglm.plots.canvas import bins_of, means_by, panels_for, plain
 from rglm.plots.curves import mean_title
 from rglm.plots.intervals import colour_of, draw_along, draw_estimates, draw_rows, write_beneath

@@ -21,7 +21,7 @@ from rglm.report.naming import Names, check_label, chosen_terms
 from rglm.report.scales import scale_of
 from rglm.report.tables.estimates import WITH_LIMITS, estimates_by_line, interval_method, interval_name
 from rglm.report.tables.lines import Line, coefficient_names, lines_of
-from rglm.report.tables.notes import Errors, note_on_levels, troubles
+from rglm.report.tables.notes import NameOfErrors, note_on_levels, troubles
 from rglm.report.tables.numbers import estimate_with_limits
 
 _INCHES_PER_LINE, _INCHES_PER_LETTER, _TALLEST = 0.26, 0.08, 40
@@ -85,7 +85,7 @@ def plot_coefficients(
         right.spines["right"].set_visible(False)
     what = (scale.effect if scale.is_ratio else "exp(coefficient)") if is_ratio else "coefficient"
     ax.set_xlabel(f"{what.capitalize()}, with {100 * level:g}% {interval_name(fit, method)} interval")
-    notes = [f"With {errors}." for errors in [Errors.of(vcov, model).phrase] if errors]
+    notes = [f"With {errors}." for errors in [NameOfErrors.of(vcov, model).phrase] if errors]
     notes += [f"Also in the model: {listing(map(names.term, bases), quote=False)}."] * bool(bases)
     notes += note_on_levels(model, coefficient_names(lines)) * is_ratio
     if notes := notes + troubles(model, coefficient_names(lines)):

@@ -11,7 +11,7 @@ import numpy as np
 from rglm.arrays import Array
 from rglm.errors import LimitError
 from rglm.inference.choice.bootstrap import Bootstrap
-from rglm.model.result import serves
+from rglm.model.generic import serves
 from rglm.plots.canvas import BLUE, ORANGE, panels_for, plain
 
 _MOST_PANELS, _ACROSS = 36, 3

@@ -12,7 +12,7 @@ from rglm.arguments import public, refuse_idle
 from rglm.arrays import Array
 from rglm.blocks.block import Block
 from rglm.errors import check_number, choose, warn
-from rglm.inference.vuong import fit_of_counts
+from rglm.inference.comparable import fit_of_counts
 from rglm.model.result import Result
 from rglm.plots.canvas import BLUE, GREY, axes_for, plain
 

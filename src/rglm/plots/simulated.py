@@ -14,8 +14,8 @@ from rglm.arrays import Array
 from rglm.errors import DataError, DataWarning, LimitError, warn
 from rglm.inference.residual_tests import as_simulated, testDispersion, testUniformity
 from rglm.inference.simulated_residuals import SimulatedResiduals
-from rglm.inference.vectors import classes_of, for_kept_rows
-from rglm.model.result import serves
+from rglm.inference.vectors import as_classes, for_kept_rows
+from rglm.model.generic import serves
 from rglm.plots.canvas import (
     BLUE,
     COLOURS,
@@ -113,7 +113,7 @@ def plotResiduals(fit: Any, form: Any = None, *, rank: bool = True, ax: Any = No
         values, residuals, is_outlier = taken(values, ~is_missing), residuals[~is_missing], is_outlier[~is_missing]
     is_few = form is not None and isinstance(values, np.ndarray) and len(pd.unique(values)) <= _FEW_VALUES
     if is_few or isinstance(values, Factor | Logical):
-        ax = _by_level(ax, classes_of(values, name), residuals, is_outlier, name)
+        ax = _by_level(ax, as_classes(values, name), residuals, is_outlier, name)
     else:
         ax = _along(ax, _ranks(numbers(values)) if rank else numbers(values), residuals, is_outlier)
         name += ", by rank" * rank

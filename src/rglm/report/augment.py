@@ -18,7 +18,7 @@ from rglm.errors import ArgumentError, DataError, choose
 from rglm.inference.frames import variables_of
 from rglm.inference.influence import Influence
 from rglm.inference.predict import predict
-from rglm.inference.predict_errors import Errors
+from rglm.inference.predict_errors import PredictionErrors
 from rglm.inference.predict_measures import predict_measure
 from rglm.model.fit import Fit
 from rglm.model.model import Model
@@ -140,7 +140,7 @@ def _own_predictions(
     refuse_idle("without an interval", conf_level=level != 0.95 and not has_interval)
     if not (se_fit or has_interval):
         return None
-    errors_of = Errors.of(model, model.coefficients, scale == "response", interval, level)
+    errors_of = PredictionErrors.of(model, model.coefficients, scale == "response", interval, level)
     names = [".fitted", *[".lower", ".upper"] * has_interval, ".se.fit"]
     eta_of = partial(model.coefficients.eta, is_new=False)
 

@@ -14,8 +14,9 @@ from rglm.inference.likelihood import bayesian_criterion
 from rglm.inference.profile import is_profiled, profile_table
 from rglm.inference.wald import coefficient_columns, tidy_table, wald_columns, wald_limits
 from rglm.model.coefficients import Coefficients
+from rglm.model.generic import generic
 from rglm.model.model import Model
-from rglm.model.result import Result, generic, model_of
+from rglm.model.result import Result, model_of
 
 
 @generic

@@ -19,7 +19,7 @@ from rglm.report.broom import coefficient_table, quick_method
 from rglm.report.comparisons import Comparison, Comparisons, joined
 from rglm.report.naming import Names, capitalised, check_label
 from rglm.report.scales import Interval, Scale, scale_of
-from rglm.report.tables.notes import Errors
+from rglm.report.tables.notes import NameOfErrors
 from rglm.rlang.syntax import names_in
 
 _MOST_NAMED = 4  # more variables than this are "the other terms"
@@ -67,7 +67,7 @@ def interpret(
     for design, places, equation in model.sections:
         names = Names(design, label)
         scale = replace(
-            scale_of(model, level, names, equation), interval=interval, errors=Errors.of(vcov, model).phrase
+            scale_of(model, level, names, equation), interval=interval, errors=NameOfErrors.of(vcov, model).phrase
         )
         comparisons.append(Comparisons(model, names, scale.averaging, per))
         reader = _Reader(names, scale, comparisons[-1])

@@ -21,7 +21,7 @@ from rglm.report.broom import coefficient_table, quick_method
 from rglm.report.kable import Markup, markup
 from rglm.report.tables.by_model import modelsummary
 from rglm.report.tables.columns import Column, columns_of
-from rglm.report.tables.notes import Sample, attributed, note_on_rows, troubles
+from rglm.report.tables.notes import RowsUsed, attributed, note_on_rows, troubles
 
 _COLUMNS = {
     "estimate": "b",
@@ -145,7 +145,7 @@ def _by_maketables(library: Any, columns: Sequence[Column], style: str, options:
     escape = escape_latex if choose("format", style, ("html", "latex")) == "latex" else str
     table = library.ETable([_ForMakeTables(column, escape) for column in columns], **options)
     notes = [(f"({n})", troubles(c.model, dict(enumerate(c.model.design.names)))) for n, c in enumerate(columns, 1)]
-    remarks = attributed(notes) + note_on_rows([Sample.of(column.model) for column in columns])
+    remarks = attributed(notes) + note_on_rows([RowsUsed.of(column.model) for column in columns])
     table.notes = " ".join(filter(None, [table.notes, *map(escape, remarks)]))
     if style == "latex":
         text = table.make(type="tex", tex_style=options.get("tex_style"))

@@ -16,8 +16,9 @@ from rglm.inference.predict import with_dispersion
 from rglm.inference.wald import coefficient_columns
 from rglm.model.cautions import cautions
 from rglm.model.coefficients import Coefficients
+from rglm.model.generic import generic
 from rglm.model.model import Model
-from rglm.model.result import Result, generic, model_of
+from rglm.model.result import Result, model_of
 from rglm.printing.layout import Cells, named_vector, test_cells, triangle_cells
 from rglm.printing.markup import html_report
 from rglm.printing.numbers import format_numbers

@@ -17,8 +17,8 @@ import pandas as pd
 from rglm.arguments import public, refuse_idle
 from rglm.arrays import Array
 from rglm.errors import ArgumentError, SeparationWarning, choose, listing, quietly, warn
-from rglm.inference.choice.dredge import SelectionTable, estimates_of, get_models, selection_in
-from rglm.inference.choice.listed import table_of
+from rglm.inference.choice.dredge import SelectionTable, by_coefficient, get_models, selection_in
+from rglm.inference.choice.listed import ranked_table
 from rglm.inference.choice.submodels import Component
 from rglm.inference.predict import Prediction, predict
 from rglm.inference.wald import critical_value, positions_of, tidy_table, two_sided_p, wald_limits
@@ -44,12 +44,12 @@ class ModelAverage(Printed):
 
     @remembered
     def _estimates(self) -> pd.DataFrame:
-        return estimates_of(self._components)
+        return by_coefficient(self._components)
 
     @remembered
     def _is_present(self) -> Array:
         """An aliased coefficient is not."""
-        return estimates_of(self._components, lambda each: ~each.coefficients.aliased).to_numpy() == 1
+        return by_coefficient(self._components, lambda each: ~each.coefficients.aliased).to_numpy() == 1
 
     def _mean(self, values: Array, full: bool) -> Array:
         weights = self._table["weight"].to_numpy()
@@ -66,7 +66,7 @@ class ModelAverage(Printed):
 
     def _errors(self, full: bool, level: float | None = None) -> Array:
         """Given a level, each model's errors grow by the ratio of its t quantile to the normal one."""
-        errors = estimates_of(self._components, lambda each: each.coefficients.each.errors).to_numpy()
+        errors = by_coefficient(self._components, lambda each: each.coefficients.each.errors).to_numpy()
         if level is not None:
             df = np.array([[each.df_residual] for each in self._components], float)
             errors = errors * critical_value(level, df) / critical_value(level)
@@ -236,7 +236,7 @@ def model_avg(table: SelectionTable | Sequence[Result], subset: Any = None, *, r
     if isinstance(table, Result):
         raise ArgumentError("Give the fits as a list, as in model_avg([a, b]), or give the table from dredge(fit).")
     if isinstance(table, list | tuple):
-        table = table_of(table, getattr(table, "rank", "AICc") if rank is None else rank)
+        table = ranked_table(table, getattr(table, "rank", "AICc") if rank is None else rank)
     else:
         refuse_idle("on a table, which dredge has ranked", rank=rank is not None)
     chosen = selection_in(table, subset)

@@ -181,7 +181,7 @@ def criterion_of(
 def _term_columns(submodels: Submodels, components: Sequence[Component], taken: set[str]) -> dict[str, Any]:
     """A term that is one coefficient of the same name shows its value."""
     labels = ["(Intercept)"] * submodels.whole.design.terms.intercept + [term.label for term in submodels.terms]
-    estimates, names = estimates_of(components), {name for each in components for name in each.names}
+    estimates, names = by_coefficient(components), {name for each in components for name in each.names}
     held = [{term.label for term in each.terms} for each in components]
     return {
         f"{label} (term)" if label in taken else label: estimates[label].to_numpy()
@@ -191,7 +191,7 @@ def _term_columns(submodels: Submodels, components: Sequence[Component], taken: 
     }
 
 
-def estimates_of(
+def by_coefficient(
     components: Sequence[Component], of: Callable[[Component], Array] = lambda each: each.coefficients.values
 ) -> pd.DataFrame:
     """A row for each model and a column for each coefficient, in order of first appearance."""

@@ -19,7 +19,7 @@ from rglm.model.result import Result, model_of
 _SAME_FIT = 1e-9  # the share by which the log-likelihoods of one model, written in two ways, may differ
 
 
-def table_of(fits: Sequence[Result], rank: Any) -> SelectionTable:
+def ranked_table(fits: Sequence[Result], rank: Any) -> SelectionTable:
     if not (models := list(map(model_of, fits))):
         raise ArgumentError("The list has no models to average.")
     _check_comparable(models)

@@ -27,7 +27,7 @@ def method_named(given: str) -> str:
 
 
 @dataclass(frozen=True)
-class Family:
+class Multiplicity:
     """Those of a set of comparisons that have a test."""
 
     method: str
@@ -64,7 +64,7 @@ class Family:
     def critical_values(self, level: float) -> Array:
         return self._by_df(lambda family, _: family._critical_value(level))
 
-    def _by_df(self, work_out: Callable[[Family, Array], Any]) -> Array:
+    def _by_df(self, work_out: Callable[[Multiplicity, Array], Any]) -> Array:
         """As in R, each comparison is referred to the family's distribution on its own degrees of freedom."""
         each, result = np.broadcast_to(self.df, self.size).round(6), np.zeros(self.size)
         for df in set(each.tolist()):

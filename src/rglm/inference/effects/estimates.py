@@ -16,7 +16,7 @@ from rglm.arguments import public, refuse_idle
 from rglm.arrays import Array
 from rglm.data.columns import label_for
 from rglm.errors import ArgumentError, LimitError, check_fraction, choose, suggestion, warn
-from rglm.inference.effects.adjustments import Family, method_named
+from rglm.inference.effects.adjustments import Multiplicity, method_named
 from rglm.inference.effects.contrasts import Contrasts, contrasts_among
 from rglm.inference.effects.means_table import MeansTable
 from rglm.inference.effects.settings import beside, crossed, names_given
@@ -121,7 +121,7 @@ class EmmGrid(Printed):
         critical, p_values, families = np.zeros(len(errors)), np.full(len(errors), np.nan), []
         for rows in (group[np.isfinite(statistics[group])] for group in groups):
             own = df[rows] if np.ndim(df) else df
-            families.append(family := Family(method, len(rows), own, partial(_correlations, combined, rows)))
+            families.append(family := Multiplicity(method, len(rows), own, partial(_correlations, combined, rows)))
             critical[rows] = family.critical_values(level) if has_limits else 0
             p_values[rows] = family.p_values(statistics[rows]) if has_tests else np.nan
         limits, labels = estimates + np.outer([-1, 1], critical * errors), self._labels
@@ -155,7 +155,7 @@ class EmmGrid(Printed):
         return result
 
     def _footnotes(
-        self, families: Sequence[Family], has_limits: bool, has_tests: bool, level: float, back: Transform | None
+        self, families: Sequence[Multiplicity], has_limits: bool, has_tests: bool, level: float, back: Transform | None
     ) -> list[str]:
         notes, scale = list(self._notes), self._transform and (back.whole_name if back else self._transform.name)
         notes += [f"Results are given on the {scale} (not the response) scale."] * bool(scale and not back)
@@ -258,7 +258,7 @@ def _correlations(combined: Combinations, rows: Array) -> Array:
     return (matrix + matrix.T) / 2
 
 
-def _adjustment(title: str, method: str, families: Sequence[Family], noun: str) -> list[str]:
+def _adjustment(title: str, method: str, families: Sequence[Multiplicity], noun: str) -> list[str]:
     sizes, family = {family.size for family in families}, families[0]
     if method == "none" or max(sizes) < 2:
         return []

@@ -16,9 +16,9 @@ from rglm.arguments import called, refuse_idle
 from rglm.errors import ArgumentError, check_dispersion, choose
 from rglm.inference.anova import analysis, falls, of_models
 from rglm.inference.comparable import check_same_data, check_same_distribution
-from rglm.inference.goodness import RSquared, usual_r2
 from rglm.inference.hypotheses import wald_statistic
 from rglm.inference.likelihood import bayesian_criterion
+from rglm.inference.r_squared import RSquared, usual_r2
 from rglm.inference.results import AnovaTable, chi_squared_p
 from rglm.model.cautions import cautions
 from rglm.model.coefficients import Coefficients

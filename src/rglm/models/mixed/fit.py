@@ -1,4 +1,4 @@
-"""A mixed model with its rows, and the checks that its groups can bear it."""
+"""A mixed model with its rows."""
 
 from __future__ import annotations
 
@@ -14,10 +14,8 @@ from rglm.blocks.block import Block
 from rglm.blocks.layout import Layout
 from rglm.blocks.source import Source
 from rglm.design.design import Design
-from rglm.errors import ArgumentError, DataError
 from rglm.families.catalogue import estimated_negative_binomial, poisson
 from rglm.families.family import Family
-from rglm.families.working import limit_side
 from rglm.model.coefficients import Coefficients
 from rglm.model.fit import statistic
 from rglm.model.observations import Observations
@@ -32,7 +30,6 @@ from rglm.models.mixed.model import (
 from rglm.remembered import remembered
 from rglm.solver.mixed.intervals import Profiles
 from rglm.solver.mixed.solve import Estimate, Method, Problem
-from rglm.solver.mixed.structure import block_members
 from rglm.solver.mixed.variances import RandomTerm
 from rglm.solver.solution import Solution
 
@@ -157,42 +154,3 @@ def random_terms(design: Design) -> list[RandomTerm]:
         RandomTerm(each.term.name, each.count, list(each.plan.names), each.term.intercept, each.term.text)
         for each in design.groupings
     ]
-
-
-def check_groups(rows: Observations, family: Family, name: str) -> None:
-    groupings = rows.design.groupings
-    if not groupings:
-        raise ArgumentError(
-            f"{name} needs a random effect in the formula, such as + (1 | g). Without one, use "
-            f"{'lm' if family.is_least_squares else 'glm'}."
-        )
-    for place, each in enumerate(groupings):
-        group, text = each.term.name, each.term.text
-        if each.count < 2:
-            raise DataError(
-                f"'{group}' has only one level ('{each.labels[0]}') in the rows used, so ({text}) has no variance to "
-                "estimate. Leave it out, or use data from more groups."
-            )
-        if family.is_normal and each.count * each.width >= rows.totals.rows:
-            raise DataError(
-                f"({text}) has {each.count * each.width:,} effects for the {each.count:,} groups of '{group}', and "
-                f"there are only {rows.totals.rows:,} rows, so its variance cannot be told from the residual one. "
-                + ("Leave out a slope." if each.count < rows.totals.rows else "Use lm, or a coarser grouping.")
-            )
-        if family.is_proportion and each.term.intercept and each.count < rows.totals.rows:
-            _check_not_separated(rows, family, place)
-
-
-def _check_not_separated(rows: Observations, family: Family, term: int) -> None:
-    grouping = rows.design.groupings[term]
-
-    def tally(block: Block) -> Array:
-        cells = 3 * block_members(block)[term] + 1 + limit_side(family, block.y).astype(np.intp)
-        return np.bincount(cells, minlength=3 * grouping.count)
-
-    failures, mixed, successes = rows.counted.reduce(tally).reshape(-1, 3).T
-    if not (mixed.any() or (failures * successes).any()) and failures.any() and successes.any():
-        raise DataError(
-            f"Separation: the response never varies within a group of '{grouping.term.name}', so the variance of "
-            f"({grouping.term.text}) has no finite estimate. Fit one row for each group with glm."
-        )

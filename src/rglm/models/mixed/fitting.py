@@ -1,26 +1,31 @@
-"""The three fitters."""
+"""The three fitters, and their checks that the groups can bear a model."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
+
 from rglm.arguments import public
-from rglm.errors import ArgumentError, check_number
+from rglm.arrays import Array
+from rglm.blocks.block import Block
+from rglm.errors import ArgumentError, DataError, check_number
 from rglm.families.catalogue import FamilyLike, as_family, estimated_negative_binomial, gaussian, poisson
 from rglm.families.family import Family
+from rglm.families.working import limit_side
 from rglm.model.cautions import announced
-from rglm.model.observations import observe
+from rglm.model.observations import Observations, observe
 from rglm.models.mixed.fit import (
     GeneralisedMixedFit,
     LinearMixedFit,
     MixedFit,
     NegativeBinomialMixedFit,
-    check_groups,
 )
 from rglm.models.mixed.result import Mixed
 from rglm.progress import progress
 from rglm.solver.mixed.quadrature import MOST_NODES
+from rglm.solver.mixed.structure import block_members
 from rglm.threads import numerics
 
 
@@ -147,7 +152,46 @@ def _fitted(kind: type[MixedFit], fitter: Callable[..., Any], options: dict[str,
     with numerics(), progress(fitter.__name__):
         per_row = weights, subset, offset, env
         rows = observe(formula, data, family, *per_row, na_action=na_action, contrasts=contrasts, grouped="random")
-        check_groups(rows, family, fitter.__name__)
+        _check_groups(rows, family, fitter.__name__)
         if nodes > 1 and sum(each.width for each in rows.design.groupings) > 1:
             raise ArgumentError("nAGQ above 1 is for a model with a single random effect, such as (1 | g). Use nAGQ=1.")
         return Mixed(announced(kind.of(rows, family, fitter, options)))
+
+
+def _check_groups(rows: Observations, family: Family, name: str) -> None:
+    groupings = rows.design.groupings
+    if not groupings:
+        raise ArgumentError(
+            f"{name} needs a random effect in the formula, such as + (1 | g). Without one, use "
+            f"{'lm' if family.is_least_squares else 'glm'}."
+        )
+    for place, each in enumerate(groupings):
+        group, text = each.term.name, each.term.text
+        if each.count < 2:
+            raise DataError(
+                f"'{group}' has only one level ('{each.labels[0]}') in the rows used, so ({text}) has no variance to "
+                "estimate. Leave it out, or use data from more groups."
+            )
+        if family.is_normal and each.count * each.width >= rows.totals.rows:
+            raise DataError(
+                f"({text}) has {each.count * each.width:,} effects for the {each.count:,} groups of '{group}', and "
+                f"there are only {rows.totals.rows:,} rows, so its variance cannot be told from the residual one. "
+                + ("Leave out a slope." if each.count < rows.totals.rows else "Use lm, or a coarser grouping.")
+            )
+        if family.is_proportion and each.term.intercept and each.count < rows.totals.rows:
+            _check_not_separated(rows, family, place)
+
+
+def _check_not_separated(rows: Observations, family: Family, term: int) -> None:
+    grouping = rows.design.groupings[term]
+
+    def tally(block: Block) -> Array:
+        cells = 3 * block_members(block)[term] + 1 + limit_side(family, block.y).astype(np.intp)
+        return np.bincount(cells, minlength=3 * grouping.count)
+
+    failures, mixed, successes = rows.counted.reduce(tally).reshape(-1, 3).T
+    if not (mixed.any() or (failures * successes).any()) and failures.any() and successes.any():
+        raise DataError(
+            f"Separation: the response never varies within a group of '{grouping.term.name}', so the variance of "
+            f"({grouping.term.text}) has no finite estimate. Fit one row for each group with glm."
+        )

@@ -17,7 +17,9 @@ from rglm.solver.mixed.effects import RandomEffects
 
 
 class MixedModel(Model):
-    conventions = Conventions(nested_tests=("Chisq", "LRT"), partial_test="Wald", precedence=2, most_correlated=12)
+    conventions = Conventions(
+        nested_tests=("Chisq", "LRT"), partial_test="Wald", names_wald_tests=True, precedence=2, most_correlated=12
+    )
     scaled_residuals: list[float] | None  # their quartiles
 
     @property

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from rglm.inference.fields import fixef
-from rglm.models.mixed import by_group, components, tables
+from rglm.models.mixed import by_group, components, shares, tables
 from rglm.models.mixed.model import MixedModel
 from rglm.models.mixed.summary import MixedSummary
 from rglm.models.verbs import Fitted
@@ -24,5 +24,5 @@ class Mixed(Fitted[MixedSummary]):
     plot_ranef = by_group.plot_ranef
     VarCorr = components.VarCorr
     isSingular = components.isSingular
-    icc = components.icc
+    icc = shares.icc
     ranova = tables.ranova

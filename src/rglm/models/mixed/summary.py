@@ -17,10 +17,11 @@ from rglm.inference.covariance import coefficients_with
 from rglm.inference.likelihood import bayesian_criterion
 from rglm.inference.wald import coefficient_columns, wald_limits
 from rglm.models.mixed.by_group import ranef
-from rglm.models.mixed.components import Shares, VarianceComponents, component_cells, components
+from rglm.models.mixed.components import VarianceComponents, component_cells, components
 from rglm.models.mixed.fit import MixedFit
 from rglm.models.mixed.intervals import limits_of_variances
 from rglm.models.mixed.model import MixedModel
+from rglm.models.mixed.shares import Shares
 from rglm.models.residual_lines import residual_lines
 from rglm.printing.layout import Cells, named_vector, triangle_cells
 from rglm.printing.numbers import format_number, format_numbers, rounded

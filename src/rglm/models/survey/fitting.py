@@ -31,8 +31,8 @@ from rglm.model.result import Result
 from rglm.model.rows import RowValues
 from rglm.models.glm.fitting import GlmFit, glm, starting_beta
 from rglm.models.glm.result import GLM
-from rglm.models.survey.design import SurveyDesign
 from rglm.models.survey.model import SurveyModel
+from rglm.models.survey.sample import SurveyDesign
 from rglm.models.survey.stages import degrees_of_freedom, variance_of_total
 from rglm.progress import progress
 from rglm.remembered import remembered

@@ -18,9 +18,9 @@ from rglm.inference.covariance import Covariance
 from rglm.model.model import Model
 from rglm.model.result import Result
 from rglm.report.naming import TIMES
-from rglm.report.tables.cells import Cells
+from rglm.report.tables.cells import Templates
 from rglm.report.tables.columns import FROM_GLANCE, columns_of, own_statistics
-from rglm.report.tables.notes import Errors, Sample, attributed, note_on_rows
+from rglm.report.tables.notes import NameOfErrors, RowsUsed, attributed, note_on_rows
 from rglm.report.tables.numbers import fixed
 from rglm.report.tables.sheet import Row, Sheet
 from rglm.report.tables.table import RegressionTable, check_text
@@ -105,13 +105,13 @@ def modelsummary(
     kind = "default" if is_file else choose("output", output, _OUTPUTS)
     check_text("title", title)
     check_fraction("conf_level", conf_level)
-    cells = Cells.of(fmt, estimate, _texts("statistic", statistic), stars)
-    refuse_idle("on a table without intervals", conf_level=conf_level != 0.95 and not cells.has_intervals)
+    layout = Templates.of(fmt, estimate, _texts("statistic", statistic), stars)
+    refuse_idle("on a table without intervals", conf_level=conf_level != 0.95 and not layout.has_intervals)
     columns = columns_of(models, vcov, exponentiate)
     labels = _labels([column.model for column in columns], coef_map, _pattern("coef_omit", coef_omit), coef_rename)
     shown = [column.shown(labels) for column in columns]
     estimates = [
-        c.estimates(own, conf_level if cells.has_intervals else None) for c, own in zip(columns, shown, strict=True)
+        c.estimates(own, conf_level if layout.has_intervals else None) for c, own in zip(columns, shown, strict=True)
     ]
     omitted = _pattern("gof_omit", gof_omit)
     particular = [own_statistics(column.model) for column in columns]
@@ -124,15 +124,15 @@ def modelsummary(
 
     body, by_label = [], [table.set_index("label").to_dict("index") for table in estimates]
     for label in dict.fromkeys(labels.values()):
-        for name, template in cells.templates:
-            body.append((label, name, [cells.text(template, own[label]) if label in own else "" for own in by_label]))
+        for name, template in layout.templates:
+            body.append((label, name, [layout.text(template, own[label]) if label in own else "" for own in by_label]))
     footer = [
         Row(name, [fixed(own[name], decimals[name]) if name in own else "" for own in statistics])
         for name in decimals
         if any(name in own for own in statistics)
     ]
     if "Std.Errors" in wanted and any(c.vcov is not None or c.model.coefficients.name_of_errors for c in columns):
-        footer.append(Row("Std.Errors", [Errors.of(column.vcov, column.model).short for column in columns]))
+        footer.append(Row("Std.Errors", [NameOfErrors.of(column.vcov, column.model).short for column in columns]))
     absorbed = [[f"FE: {name}" for name in column.model.design.terms.absorbed] for column in columns]
     footer += [
         Row(name, ["X" * (name in own) for own in absorbed])
@@ -146,11 +146,11 @@ def modelsummary(
         records += [["gof", row.label, "", *row.cells] for row in footer]
         return pd.DataFrame(records, columns=["part", "term", "statistic", *headings])
 
-    remarks = attributed([(c.heading, c.notes(own, cells, conf_level)) for c, own in zip(columns, shown, strict=True)])
-    remarks += note_on_rows([Sample.of(column.model) for column in columns])
-    rows = [Row("" if place % len(cells.templates) else label, texts) for place, (label, _, texts) in enumerate(body)]
+    remarks = attributed([(c.heading, c.notes(own, layout, conf_level)) for c, own in zip(columns, shown, strict=True)])
+    remarks += note_on_rows([RowsUsed.of(column.model) for column in columns])
+    rows = [Row("" if place % len(layout.templates) else label, texts) for place, (label, _, texts) in enumerate(body)]
     sheet = Sheet(
-        "", headings, rows, footer, (), [*cells.legend, *remarks, *filter(None, _texts("notes", notes))], title
+        "", headings, rows, footer, (), [*layout.legend, *remarks, *filter(None, _texts("notes", notes))], title
     )
     table = RegressionTable(sheet, _numbers(headings, estimates, statistics))
     if is_file:

@@ -21,7 +21,7 @@ from rglm.report.scales import scale_of
 from rglm.report.tables import numbers
 from rglm.report.tables.estimates import WITH_LIMITS, estimates_by_line, interval_method, interval_name
 from rglm.report.tables.lines import INTERCEPT, Line, coefficient_names, lines_of
-from rglm.report.tables.notes import Errors, Sample, attributed, note_on_levels, note_on_rows, troubles
+from rglm.report.tables.notes import NameOfErrors, RowsUsed, attributed, note_on_levels, note_on_rows, troubles
 from rglm.report.tables.sheet import Row, Sheet
 from rglm.report.tables.table import RegressionTable, check_text
 
@@ -43,7 +43,7 @@ class Panel:
     numbers: pd.DataFrame
     notes: Sequence[str]
     abbreviations: frozenset[str]
-    samples: Sequence[Sample]
+    samples: Sequence[RowsUsed]
     labelled: frozenset[Hashable]  # the terms whose names the user gave
 
 
@@ -226,7 +226,7 @@ class Look:
             p_column = "global.p" if self.global_p else "p.value"
             table[p_column] = [smooths.get(line.term_key, p) for line, p in zip(lines, table[p_column], strict=True)]
             caveats += ["A smooth has no one estimate. Its p-value is that of the whole curve."]
-        errors = Errors.of(self.vcov, model).phrase
+        errors = NameOfErrors.of(self.vcov, model).phrase
         methods = f"{capitalised(intervals)} intervals and {tests}{f', with {errors}' * bool(errors)}."
         short = _ABBREVIATIONS.get(scale_of(model, self.conf_level).effect)
         heading = (short or "exp(Beta)") if self.exponentiate else f"log({short})" if short else "Beta"
@@ -245,7 +245,7 @@ class Look:
             pd.concat([pd.DataFrame(described), table], axis=1),
             [methods, *caveats, *note_on_levels(model, shown), *troubles(model, shown)],
             frozenset(filter(None, ["CI", short])),
-            [Sample.of(model)],
+            [RowsUsed.of(model)],
             frozenset(mine.term_key for mine, usual in zip(lines, plain, strict=True) if mine.label != usual.label),
         )
 

@@ -20,8 +20,8 @@ from rglm.model.protocols import Residuals
 from rglm.model.result import Result, is_fit, model_of
 from rglm.report.broom import overview, quick_method
 from rglm.report.scales import scale_of
-from rglm.report.tables.cells import Cells
-from rglm.report.tables.estimates import estimates_of, interval_method, interval_name
+from rglm.report.tables.cells import Templates
+from rglm.report.tables.estimates import estimates_at, interval_method, interval_name
 from rglm.report.tables.notes import note_on_levels, troubles
 
 FROM_GLANCE = {"R2": "r.squared", "R2 Adj.": "adj.r.squared", "AIC": "AIC", "BIC": "BIC", "Log.Lik.": "logLik"}
@@ -58,7 +58,7 @@ class Column:
     def estimates(self, shown: Mapping[int, str], level: float | None, method: str | None = None) -> pd.DataFrame:
         """With no level there are no limits."""
         method = method or (quick_method if level is None else interval_method)(self.fit, self.vcov)
-        table = estimates_of(self.fit, list(shown), level, self.exponentiate, method, self.vcov)
+        table = estimates_at(self.fit, list(shown), level, self.exponentiate, method, self.vcov)
         if self.exponentiate:  # beside a ratio, the error must be the ratio's
             table["std.error"] *= table.estimate
         table.insert(1, "label", list(shown.values()))
@@ -75,14 +75,14 @@ class Column:
             values["RMSE"] = math.sqrt(squares / model.nobs)
         return {name: value for name, value in values.items() if name in wanted and not math.isnan(value)}
 
-    def notes(self, shown: Mapping[int, str], cells: Cells, level: float) -> list[str]:
+    def notes(self, shown: Mapping[int, str], layout: Templates, level: float) -> list[str]:
         scale, notes = scale_of(self.model, level), []
         if self.exponentiate:
             ratios = scale.effect.replace("ratio", "ratios") if scale.is_ratio else "exponentiated coefficients"
-            errors = ", with standard errors by the delta method" * cells.uses("std.error")
+            errors = ", with standard errors by the delta method" * layout.uses("std.error")
             notes.append(f"{ratios.capitalize()}{errors}.")
             notes += note_on_levels(self.model, shown)
-        if cells.has_intervals:
+        if layout.has_intervals:
             notes.append(f"{100 * level:g}% {interval_name(self.fit, interval_method(self.fit, self.vcov))} intervals.")
         return notes + troubles(self.model, shown)
 

@@ -30,7 +30,7 @@ def interval_name(fit: Result, method: str) -> str:
     return "Student's t" if model_of(fit).conventions.tests_by_squares else "Wald"
 
 
-def estimates_of(
+def estimates_at(
     fit: Result, columns: Sequence[int], level: float | None, exponentiate: bool, method: str, vcov: Covariance
 ) -> pd.DataFrame:
     """broom's table for some coefficients, indexed by their places. The others are not profiled, which takes time."""
@@ -47,7 +47,7 @@ def estimates_by_line(
     fit: Result, lines: Sequence[Line], level: float, exponentiate: bool, method: str, vcov: Covariance
 ) -> pd.DataFrame:
     """A row for each line, which is NaN for a heading or a reference level."""
-    table = estimates_of(
+    table = estimates_at(
         fit, [line.column for line in lines if line.column is not None], level, exponentiate, method, vcov
     )
     return table.reindex([-1 if line.column is None else line.column for line in lines]).reset_index(drop=True)

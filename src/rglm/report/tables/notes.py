@@ -24,38 +24,41 @@ def name_of_errors(model: Model, vcov: str) -> str:
     return vcov
 
 
-class Errors(NamedTuple):
+class NameOfErrors(NamedTuple):
     """The name of a covariance, for a cell and for a sentence."""
 
     short: str
     phrase: str
 
     @staticmethod
-    def of(vcov: Covariance, model: Model) -> Errors:
+    def of(vcov: Covariance, model: Model) -> NameOfErrors:
         if vcov is None and model.conventions.is_design_based:
-            return Errors("Design", "design-based standard errors")
+            return NameOfErrors("Design", "design-based standard errors")
         if model.coefficients.name_of_errors and (vcov is None or (isinstance(vcov, str) and "~" not in vcov)):
             name = model.coefficients.name_of_errors if vcov is None else name_of_errors(model, vcov)
             if name.startswith("Clustered"):
                 vcov = "~" + name.partition("(")[2][:-1].replace(" & ", "+")
             else:
-                return Errors(
+                return NameOfErrors(
                     name, "" if name == "IID" else f"{name if name[1].isupper() else name.lower()} standard errors"
                 )
         if callable(vcov):
             name = getattr(vcov, "__name__", "")
-            return Errors(name, f"standard errors from {name}") if name.isidentifier() else _CUSTOM
+            return NameOfErrors(name, f"standard errors from {name}") if name.isidentifier() else _CUSTOM
         if not isinstance(vcov, str):
             return _CLASSICAL if vcov is None else _CUSTOM
         if "~" in vcov:
             ways = [way.strip(" `") for way in vcov.partition("~")[2].split("+")]
-            return Errors(f"by: {' & '.join(ways)}", f"standard errors clustered by {' and '.join(ways)}")
+            return NameOfErrors(f"by: {' & '.join(ways)}", f"standard errors clustered by {' and '.join(ways)}")
         if vcov == "const":
-            return Errors("Constant", "standard errors that assume a constant variance")
-        return Errors(vcov, f"robust ({vcov}) standard errors") if vcov in ROBUST_TYPES else _CLASSICAL
+            return NameOfErrors("Constant", "standard errors that assume a constant variance")
+        return NameOfErrors(vcov, f"robust ({vcov}) standard errors") if vcov in ROBUST_TYPES else _CLASSICAL
 
 
-_CLASSICAL, _CUSTOM = Errors("Classical", ""), Errors("Custom", "standard errors from a covariance that was supplied")
+_CLASSICAL, _CUSTOM = (
+    NameOfErrors("Classical", ""),
+    NameOfErrors("Custom", "standard errors from a covariance that was supplied"),
+)
 
 
 def troubles(model: Model, shown: Mapping[int, str]) -> list[str]:
@@ -110,7 +113,7 @@ def attributed(notes: Sequence[tuple[str, Sequence[str]]]) -> list[str]:
     return [note if len(names) == len(notes) else f"{', '.join(names)}: {note}" for note, names in owners.items()]
 
 
-class Sample(NamedTuple):
+class RowsUsed(NamedTuple):
     """Enough to tell that two fits have different rows. A table keeps this, and so holds none of the data."""
 
     size: int
@@ -120,9 +123,9 @@ class Sample(NamedTuple):
     used: int | None = None  # and of those in the fit
 
     @staticmethod
-    def of(model: Model) -> Sample:
+    def of(model: Model) -> RowsUsed:
         response = None if "weights" in model.design.recipe.arguments else model.design.terms.response_text
-        sample = Sample(model.nobs, response, model.fingerprint)
+        sample = RowsUsed(model.nobs, response, model.fingerprint)
         if (source := model.source_in_memory) is None:
             return sample
         index = source.data.index
@@ -130,13 +133,13 @@ class Sample(NamedTuple):
         used = source.rows_with_weight().of(hashes)
         return sample._replace(frame=int(hashes.sum()), used=int(used.sum()))
 
-    def differs_from(self, other: Sample) -> bool:
+    def differs_from(self, other: RowsUsed) -> bool:
         if self.size != other.size or (self.frame == other.frame and self.used != other.used):
             return True
         is_same_response = self.response is not None and self.response == other.response
         return is_same_response and not np.allclose(self.sums, other.sums, rtol=1e-9, atol=0)
 
 
-def note_on_rows(samples: Sequence[Sample]) -> list[str]:
+def note_on_rows(samples: Sequence[RowsUsed]) -> list[str]:
     differ = any(first.differs_from(other) for first, other in itertools.combinations(samples, 2))
     return ["The models were not all fitted to the same rows."] * differ

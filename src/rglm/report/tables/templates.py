@@ -22,13 +22,13 @@ _MOST_DECIMALS = 20
 
 
 @dataclass(frozen=True)
-class Cells:
+class Templates:
     templates: Sequence[tuple[str, str]]  # for each row of a coefficient, what was asked for and its template
     fmt: int | Callable[[float], str]
     stars: Mapping[str, float]  # from the weakest
 
     @staticmethod
-    def of(fmt: Any, estimate: Any, statistics: Sequence[str], stars: Any) -> Cells:
+    def of(fmt: Any, estimate: Any, statistics: Sequence[str], stars: Any) -> Templates:
         if not (callable(fmt) or (isinstance(fmt, Integral) and 0 <= int(fmt) <= _MOST_DECIMALS)):
             raise ArgumentError(
                 f"fmt must be from 0 to {_MOST_DECIMALS} decimals, or a function, not {reprlib.repr(fmt)}."
@@ -37,7 +37,7 @@ class Cells:
         places_stars = any("{stars}" in template for template in templates)
         marks = _marks(stars) or (_STARS if places_stars else {})
         templates[0] += "" if places_stars else "{stars}"
-        return Cells(list(zip([estimate, *statistics], templates, strict=True)), fmt, marks)
+        return Templates(list(zip([estimate, *statistics], templates, strict=True)), fmt, marks)
 
     def uses(self, field: str) -> bool:
         return any(f"{{{field}}}" in template for _, template in self.templates)
