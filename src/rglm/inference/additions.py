@@ -45,7 +45,7 @@ def add1(fit: Result, scope: Scope, scale: float = 0, test: str = "none", k: flo
     chosen = addable(terms, upper) if isinstance(scope, str | Result) or is_formulaic(scope) else _absent(terms, upper)
     if not chosen:
         raise ArgumentError(f"The scope has no term that is not already in {refitting.formula}.")
-    return additions(refitting, upper, chosen, scale, test, k)
+    return additions_table(refitting, upper, chosen, scale, test, k)
 
 
 def scope_terms(model: Model, scope: Scope) -> Terms:
@@ -67,7 +67,9 @@ def addable(terms: Terms, upper: Terms) -> list[int]:
     return [term for term in absent if not any(upper.members[other] < upper.members[term] for other in absent)]
 
 
-def additions(fit: Refitting, upper: Terms, chosen: Sequence[int], scale: float, test: str, k: float) -> AnovaTable:
+def additions_table(
+    fit: Refitting, upper: Terms, chosen: Sequence[int], scale: float, test: str, k: float
+) -> AnovaTable:
     """The columns of all the candidates are built once, and each refit selects from them."""
     recipe = fit.design.recipe
     pooled = updated(recipe.terms, ". ~ . + " + " + ".join(upper.spelt(term) for term in chosen)).simplified()

@@ -11,12 +11,7 @@ from rglm.arguments import public
 from rglm.caller import user_names
 from rglm.errors import quietly
 from rglm.inference.anova import of_models
-from rglm.inference.comparable import (
-    check_has_likelihood,
-    check_same_data,
-    check_same_or_limit,
-    on_one_footing,
-)
+from rglm.inference.comparable import check_has_likelihood, check_same_data, check_same_or_limit, on_one_footing
 from rglm.inference.restrictions import terms_named
 from rglm.inference.results import AnovaTable, chi_squared_p
 from rglm.inference.updating import on_same_rows

@@ -59,11 +59,8 @@ def Anova(
     hypotheses = _hypotheses(
         model, kind, is_wald, shows_intercept=is_wald or is_by_squares or not model.design.terms.terms
     )
-    title = (
-        "Anova"
-        if is_by_squares and not is_wald
-        else f"Analysis of {'Penalised ' * (conventions.tests_by_profile and not is_wald)}Deviance"
-    )
+    is_penalised = conventions.tests_by_profile and not is_wald
+    title = "Anova" if is_by_squares and not is_wald else f"Analysis of {'Penalised ' * is_penalised}Deviance"
     heading = f"{title} Table (Type {kind} tests)\n\nResponse: {model.design.terms.response_text.strip('`')}"
     if is_wald:
         table = _by_wald(model, coefficients_with(fit, vcov), hypotheses, test)

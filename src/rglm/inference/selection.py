@@ -13,8 +13,7 @@ from rglm.arguments import public
 from rglm.caller import user_names
 from rglm.design.terms import Terms
 from rglm.errors import ArgumentError, check_number, choose, listing, quietly
-from rglm.inference import additions
-from rglm.inference.additions import addable, changed_rows, scope_terms
+from rglm.inference.additions import addable, additions_table, changed_rows, scope_terms
 from rglm.inference.comparable import by_likelihood, check_has_likelihood
 from rglm.inference.single_terms import Scope, deletions, droppable
 from rglm.inference.updating import refitted
@@ -120,7 +119,7 @@ def _moves(
         if (tables[0]["Df"] == 0).any():
             return tables[0]
     if upper is not None and (adds := addable(terms, upper)):
-        tables.append(_signed("+", additions(fit, upper, adds, scale, test, k)).iloc[len(tables) :])
+        tables.append(_signed("+", additions_table(fit, upper, adds, scale, test, k)).iloc[len(tables) :])
     if not tables:
         return None
     moves = pd.concat(tables)

@@ -75,10 +75,8 @@ def predictors_of(design: Design, source: RowSource) -> dict[str, Predictor]:
 
 def columns_of(design: Design, rows: Rows, names: list[str], are_new: bool = False) -> dict[str, Vector | Matrix]:
     """Some of the model's columns in the rows that are kept, with the types that they had in the fit."""
-    scope, parts = (
-        design.scope(rows.table, "new" if are_new else "all"),
-        (p for n in design.recipe.predictors for p in n.walk()),
-    )
+    scope = design.scope(rows.table, "new" if are_new else "all")
+    parts = (p for n in design.recipe.predictors for p in n.walk())
     scope.variables({part.key: part for part in parts if isinstance(part, Name) and part.key in names}.values())
     return {name: rows.of_variable(scope.columns[name]) for name in names}
 

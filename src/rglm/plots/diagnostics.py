@@ -20,16 +20,7 @@ from rglm.model.model import Model
 from rglm.model.protocols import Residuals
 from rglm.model.result import Result, fit_of, model_of
 from rglm.model.rows import RowValues
-from rglm.plots.canvas import (
-    BLUE,
-    GREY,
-    ORANGE,
-    bins_of,
-    means_by,
-    panels_for,
-    plain,
-    scatter,
-)
+from rglm.plots.canvas import BLUE, GREY, ORANGE, bins_of, means_by, panels_for, plain, scatter
 
 _COLUMNS = ("weight", "eta", "mu", "residual", "pearson", "deviance_std", "pearson_std", "leverage", "cook")
 _LINEAR = {"Predicted values": "Fitted values", "Pearson residuals": "Residuals"}

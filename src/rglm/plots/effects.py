@@ -107,10 +107,8 @@ def _draw_partial_residuals(ax: Any, fit: Residuals, values: dict[str, Column], 
         rows, (colour, dodge) = np.flatnonzero((groups == number) & (weights > 0)), colour_of(number, len(by_group))
         if is_curve:
             x = numbers(observed.columns[focus])[rows]
-            y, bins = (
-                np.interp(x, numbers(values[focus]), curve, np.nan, np.nan),
-                bins_of(x, math.ceil(len(x) ** (1 / 3))) if len(rows) else rows,
-            )
+            y = np.interp(x, numbers(values[focus]), curve, np.nan, np.nan)
+            bins = bins_of(x, math.ceil(len(x) ** (1 / 3))) if len(rows) else rows
         else:
             bins = observed.groups({focus: values[focus]})[rows]
             x, y = bins + dodge + np.random.default_rng(0).uniform(-0.08, 0.08, len(rows)), curve[bins]

@@ -86,9 +86,8 @@ def draw_along(ax: Any, labels: pd.DataFrame, band: pd.DataFrame, is_curve: bool
         ax.set_xticks(range(0, len(levels), step), texts[::step], rotation=90 * (sum(map(len, texts)) > 40))
         ax.set_xlim(-0.5, len(levels) - 0.5)
     if others:
-        beside = (
-            {} if is_curve else {"loc": "upper left", "bbox_to_anchor": (1, 1)}
-        )  # its marks would pass for estimates
+        # Among points, the key's marks would pass for estimates.
+        beside = {} if is_curve else {"loc": "upper left", "bbox_to_anchor": (1, 1)}
         ax.legend(handles, list(map(plain, groups)), title=plain(", ".join(others)), frameon=False, **beside)
     if is_curve and x.dtype.kind == "M":
         ax.xaxis.set_major_formatter(
@@ -101,11 +100,9 @@ def draw_rows(ax: Any, labels: pd.DataFrame, band: pd.DataFrame, title: str, nul
     """A line for each row, from the top down. A label that is a number has its column's name before it."""
     if len(band) > _MOST_ROWS:
         raise LimitError(f"There are {len(band):,} rows to draw, and the limit is {_MOST_ROWS}. Choose fewer.")
-    ax, places, (middle, low, high) = (
-        axes_for(ax, (6.4, 1.4 + 0.28 * len(band))),
-        np.arange(len(band)),
-        band.to_numpy().T,
-    )
+    ax = axes_for(ax, (6.4, 1.4 + 0.28 * len(band)))
+    places = np.arange(len(band))
+    middle, low, high = band.to_numpy().T
     texts = [
         [f"{name} = " * (column.dtype.kind in "iufb") + shown_as(v) for v in column] for name, column in labels.items()
     ]

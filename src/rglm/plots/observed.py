@@ -55,13 +55,12 @@ class Observed:
     def shifts(self, bins: Array, rows: Array) -> Array:
         """For each bin, what must be added to its rows' linear predictors for their mean to be the observed one."""
         fit, link = self.fit, self.fit.family.link
-        eta, y, weights = self.collect(lambda b: np.array([fit.coefficients.eta(b, False), b.y, b.prior_weights]))[
-            :, rows
-        ]
-        shifts, longest = (
-            np.zeros(bins.max() + 1),
-            np.inf if link.name == "identity" else np.abs(eta).mean() + eta.std(),
+        values = self.collect(
+            lambda block: np.array([fit.coefficients.eta(block, False), block.y, block.prior_weights])
         )
+        eta, y, weights = values[:, rows]
+        shifts = np.zeros(bins.max() + 1)
+        longest = np.inf if link.name == "identity" else np.abs(eta).mean() + eta.std()
         with numerics():
             for _ in range(_MOST_STEPS):  # in a bin with no events it runs off, and the mean comes to 0
                 moved = eta + shifts[bins]

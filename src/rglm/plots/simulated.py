@@ -16,18 +16,7 @@ from rglm.inference.residual_tests import as_simulated, testDispersion, testUnif
 from rglm.inference.simulated_residuals import SimulatedResiduals
 from rglm.inference.vectors import as_classes, for_kept_rows
 from rglm.model.generic import serves
-from rglm.plots.canvas import (
-    BLUE,
-    COLOURS,
-    GREY,
-    ORANGE,
-    axes_for,
-    bins_of,
-    means_by,
-    panels_for,
-    plain,
-    scatter,
-)
+from rglm.plots.canvas import BLUE, COLOURS, GREY, ORANGE, axes_for, bins_of, means_by, panels_for, plain, scatter
 from rglm.printing.numbers import format_p_values
 from rglm.rlang.values import Factor, Logical, missing_in, numbers, taken
 

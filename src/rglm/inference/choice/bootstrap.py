@@ -122,10 +122,8 @@ class Bootstrap(Printed):
     def confint(self, parm: str | Sequence[str] | None = None, level: float = 0.95, type: str = "bca") -> PlainTable:
         """Limits of the type `"bca"`, `"perc"`, `"norm"` or `"basic"`."""
         check_fraction("level", level)
-        kind, chosen = (
-            choose("type", "perc" if type == "percentile" else type, TYPES),
-            positions_of(self.t0.index, parm),
-        )
+        kind = choose("type", "perc" if type == "percentile" else type, TYPES)
+        chosen = positions_of(self.t0.index, parm)
         names, originals, replicates = self.t0.index[chosen], self.t0.to_numpy(), self.t.to_numpy()
         found = [limits_of(kind, originals[n], replicates[:, n], self._accelerations[n], level) for n in chosen]
         limits = np.reshape([each.values for each in found], (-1, 2))

@@ -105,10 +105,8 @@ def cv_glm(
     """
     if not (cost is None or callable(cost)):
         raise ArgumentError(f"cost must be a function of the responses and the predictions, but it is {cost!r}.")
-    rows, measure = (
-        Resampler.of(_fit_to(data, fit), "cv_glm"),
-        _mean_squared if cost is None else partial(_checked, cost),
-    )
+    rows = Resampler.of(_fit_to(data, fit), "cv_glm")
+    measure = _mean_squared if cost is None else partial(_checked, cost)
     folds, count = _folds(len(rows), K, generator_of(seed)), K or len(rows)
     warn_of_frequencies(rows.fit, "cv_glm")
     trained = partial(_relearning if _learns_from_rows(rows.fit.design) else _on_same_columns, rows)

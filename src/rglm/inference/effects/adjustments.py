@@ -28,7 +28,7 @@ def method_named(given: str) -> str:
 
 @dataclass(frozen=True)
 class Multiplicity:
-    """Those of a set of comparisons that have a test."""
+    """A family of comparisons, less any that have no test."""
 
     method: str
     size: int

@@ -60,10 +60,8 @@ def contrasts_among(labels: Sequence[str], method: Any, ref: Any = None, reverse
             (places[1:], places[:-1]) if method == "consec" else (np.delete(places, control), 0 * places[1:] + control)
         )
         plus, minus = pair[::-1] if reverse else pair
-    names, unit = (
-        [f"({label})" if re.search(r"[-+/*]", label) else label for label in labels],
-        sparse.eye_array(count).tocsr(),
-    )
+    names = [f"({label})" if re.search(r"[-+/*]", label) else label for label in labels]
+    unit = sparse.eye_array(count).tocsr()
     return Contrasts(
         [f"{names[a]} - {names[b]}" for a, b in zip(plus, minus, strict=True)], unit[plus] - unit[minus], adjust
     )

@@ -89,10 +89,8 @@ def deltaMethod(
     """
     if not isinstance(constants, Mapping | None):
         raise ArgumentError(f"constants must be a dict, such as {{'k': 2}}, but it is {constants!r}.")
-    coefficients, known = (
-        coefficients_with(fit, vcov),
-        {name: as_numbers(name, v) for name, v in (constants or {}).items()},
-    )
+    coefficients = coefficients_with(fit, vcov)
+    known = {name: as_numbers(name, v) for name, v in (constants or {}).items()}
     names = list(coefficients.names) if parameterNames is None else names_given(parameterNames, "parameterNames")
     if len(names) != len(coefficients.names) or not isinstance(g, str):
         raise ArgumentError(f"g must be text, and parameterNames must name all {len(coefficients.names)} coefficients.")

@@ -135,17 +135,13 @@ class EmmGrid(Printed):
             "SE": errors,
             "df": np.where(np.isnan(estimates), np.nan, df),
         }
+        is_normal = np.all(df == math.inf)
         if has_limits:
-            table |= zip(
-                ("asymp.LCL", "asymp.UCL") if np.all(df == math.inf) else ("lower.CL", "upper.CL"), limits, strict=True
-            )
+            table |= zip(("asymp.LCL", "asymp.UCL") if is_normal else ("lower.CL", "upper.CL"), limits, strict=True)
         if has_tests:
-            table |= (
-                {"null": np.full(len(errors), back.back(np.array([null], float))[0] if back else null)}
-                if back or null
-                else {}
-            )
-            table |= {"z.ratio" if np.all(df == math.inf) else "t.ratio": statistics, "p.value": p_values}
+            if back or null:
+                table["null"] = np.full(len(errors), back.back(np.array([null], float))[0] if back else null)
+            table |= {"z.ratio" if is_normal else "t.ratio": statistics, "p.value": p_values}
         labels = labels[[*(name for name in labels if name not in self._by), *self._by]]
         whole = beside(labels, table).iloc[np.concatenate(groups)].reset_index(drop=True)
         result = MeansTable(whole, heading=self._heading)

@@ -86,13 +86,11 @@ def reference_grid(
         model.check_has_errors_of_means("A mean on a grid", "avg_predictions, avg_comparisons, emtrends or lincom")
     design, constant = model.design.with_groups(), 0.0
     argument = design.recipe.arguments.get("offset")
-    if argument and {*names, *at, slope and column_of(model, slope)}.isdisjoint(
-        set(names_in(argument)) - set(in_terms(model))
-    ):
+    only_in_offset = set(names_in(argument)) - set(in_terms(model)) if argument else set()
+    if argument and only_in_offset.isdisjoint({*names, *at, slope and column_of(model, slope)}):
+        # R averages an offset that is no term.
         design = replace(design, recipe=replace(design.recipe, arguments={}))
-        constant = (
-            0.0 if slope and not outcome else model.predictors[OFFSET].mean
-        )  # R averages an offset that is no term
+        constant = 0.0 if slope and not outcome else model.predictors[OFFSET].mean
     used = {name for node in design.recipe.predictors for name in names_in(node)}
     values = {
         name: at[name] if name in at else _default_values(model, name) for name in model.predictors if name in used

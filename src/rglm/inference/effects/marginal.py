@@ -9,10 +9,7 @@ from typing import Any
 import pandas as pd
 
 from rglm.arguments import public
-from rglm.errors import (
-    ArgumentError,
-    choose,
-)
+from rglm.errors import ArgumentError, choose
 from rglm.inference.covariance import Covariance
 from rglm.inference.effects.quantities import COMPARISONS
 from rglm.inference.effects.questions import SLOPES, comparison_effects, prediction_effects, slope_effects

@@ -185,21 +185,23 @@ def _grid(
     terms = model.design.terms
     columns = [set(terms.names_used(term)) for term in terms.terms]
     is_misleading = any(each & set(names) and each & set(grid.averaged) for each in columns)
+    has_own_df = coefficients.has_own_df and df is None
+    notes = {
+        f"Results are averaged over the levels of: {', '.join(grid.averaged)}": grid.averaged,
+        "Degrees-of-freedom method: satterthwaite": has_own_df,
+        _CENTRED_LOGS: kind == "latent" and model.family.classes == "nominal",
+        _AT_LIMITS: kind and model.coefficients.is_separated,
+    }
     return method, EmmGrid(
         labels,
         grid.functions,
         grid.offsets,
-        coefficients
-        if coefficients.has_own_df and df is None
-        else coefficients.with_df(model.df_of_means if df is None else df),
+        coefficients if has_own_df else coefficients.with_df(model.df_of_means if df is None else df),
         _NAMES.get(kind, "emmean"),
         tuple(within),
         _level=level,
         _heading=_MISLEADING * is_misleading,
-        _notes=(f"Results are averaged over the levels of: {', '.join(grid.averaged)}",) * bool(grid.averaged)
-        + ("Degrees-of-freedom method: satterthwaite",) * (coefficients.has_own_df and df is None)
-        + (_CENTRED_LOGS,) * (kind == "latent" and model.family.classes == "nominal")
-        + (_AT_LIMITS,) * (bool(kind) and model.coefficients.is_separated),
+        _notes=tuple(note for note, applies in notes.items() if applies),
         _separation="" if kind else separation_note(model, grid, varied, given),
     )
 

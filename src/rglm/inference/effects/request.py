@@ -138,10 +138,8 @@ class Request:
         source, population = replace(self, wts=False)._opened()
         effects = for_each_outcome(self.model, effects, self.type)
         names = None if population.is_new else [name for name in self.model.predictors if name != OFFSET]
-        coefficients, request = (
-            coefficients_with(self.fit, self.vcov),
-            replace(self, fit=type(self.fit)(population.model), newdata=None, vcov=None),
-        )
+        coefficients = coefficients_with(self.fit, self.vcov)
+        request = replace(self, fit=type(self.fit)(population.model), newdata=None, vcov=None)
 
         def of_part(part: MemorySource) -> pd.DataFrame:
             table = request._table(for_each_row(part, population, effects, coefficients))
@@ -173,23 +171,17 @@ class Request:
     def _table(self, found: Estimates) -> pd.DataFrame:
         with np.errstate(all="ignore"):
             statistics = np.where(found.errors > 0, (found.values - found.nulls) / found.errors, np.nan)
-            p_values, (low, high) = (
-                two_sided_p(statistics, self.df),
-                wald_limits(*found[1:3], self.conf_level, self.df).T,
-            )
+            p_values = two_sided_p(statistics, self.df)
+            low, high = wald_limits(*found[1:3], self.conf_level, self.df).T
             table = {"estimate": found.values, "std.error": found.errors, "statistic": statistics, "p.value": p_values}
             table |= {"s.value": -np.log2(p_values) + 0.0, "conf.low": low, "conf.high": high}
             values, family = found.values, self.model.family
             if self.type == "invlink(link)":
-                values, (low, high) = (
-                    self.model.coefficients.mean(family, values),
-                    limits_of_mean(family, values, [low, high]),
-                )
+                low, high = limits_of_mean(family, values, [low, high])
+                values = self.model.coefficients.mean(family, values)
             if self.transform:
-                values, (low, high) = (
-                    self.transform(values),
-                    np.sort([self.transform(low), self.transform(high)], axis=0),
-                )
+                values = self.transform(values)
+                low, high = np.sort([self.transform(low), self.transform(high)], axis=0)
         if values is not found.values:
             table |= {"estimate": values, "conf.low": low, "conf.high": high}
             del table["std.error"], table["statistic"]

@@ -25,10 +25,6 @@ class ClassModel(JointModel):
     def df_in_anova(self) -> float:
         return self.df_residual
 
-    @property
-    def shown_options(self) -> dict[str, str]:
-        return {}
-
 
 class OfClasses(Fitted[S_co]):
     @property

@@ -90,7 +90,6 @@ class Arrangement:
 
 
 class JointModel(Model):
-    name = "vglm"
     conventions = Conventions(
         predictions="response",
         residuals="response",
@@ -149,10 +148,3 @@ class JointModel(Model):
             for each, places in zip(own.equations, own.places, strict=True)
             if each.part is not None
         ]
-
-    @property
-    def shown_options(self) -> dict[str, str]:
-        return {"family": self.family.title}
-
-    def again(self, formula: str, **arguments: Any) -> Any:
-        return super().again(formula, **({"family": self.family} if self.name == "vglm" else {}) | arguments)

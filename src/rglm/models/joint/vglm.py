@@ -16,12 +16,28 @@ from rglm.families.vector.family import VectorFamily
 from rglm.model.cautions import announced
 from rglm.model.observations import Observations, observe
 from rglm.models.joint.fit import JointFit
+from rglm.models.joint.model import JointModel
 from rglm.models.joint.summary import JointSummary
 from rglm.models.verbs import Fitted
 from rglm.progress import progress
 from rglm.threads import numerics
 
 _STEP, _TOLERANCE, _ROWS_CHECKED = 1e-5, 1e-4, 50
+
+
+class OwnFamilyModel(JointModel):
+    name = "vglm"
+
+    @property
+    def shown_options(self) -> dict[str, str]:
+        return {"family": self.family.title}
+
+    def again(self, formula: str, **arguments: Any) -> Any:
+        return super().again(formula, **{"family": self.family, **arguments})
+
+
+class OwnFamilyFit(JointFit, OwnFamilyModel):
+    pass
 
 
 class VGLM(Fitted[JointSummary]):
@@ -73,7 +89,7 @@ def vglm(
     with progress("vglm"):
         rows = observe(formula, data, family, weights, subset, offset, env, na_action=na_action, contrasts=contrasts)  # type: ignore[arg-type]
         _check_derivatives(family, rows)
-        return VGLM(announced(JointFit.of(rows, family, vglm, {})))
+        return VGLM(announced(OwnFamilyFit.of(rows, family, vglm, {})))
 
 
 def _check_derivatives(family: VectorFamily, rows: Observations) -> None:

@@ -24,7 +24,7 @@ from rglm.report.summary import DIGITS, Parts, brief, missing_rows_line, summari
 
 
 class VarianceModel(LinearModel):
-    name = "aov"
+    name, kind_in_r2 = "aov", "Anova"
 
     @property
     def is_tidied_by_term(self) -> bool:
@@ -121,17 +121,14 @@ def _overview(model: VarianceModel) -> dict[str, float]:
 @brief.register
 def _brief(model: VarianceModel, as_table: bool) -> Parts:
     table, terms = variance_columns(model)
-    squares, width, rank = (
-        align(format_numbers(zap_small(table["Sum Sq"], 7))),
-        len(model.design.names),
-        model.coefficients.rank,
-    )
+    squares = align(format_numbers(zap_small(table["Sum Sq"], 7)))
+    width = len(model.design.names)
+    rank = model.coefficients.rank
     columns = {term: [text, str(df)] for term, text, df in zip(terms, squares, table["Df"], strict=True)}
     closing = [f"\nResidual standard error: {format_number(math.sqrt(model.coefficients.dispersion))}"]
     closing += [f"{width - rank} out of {width} effects not estimable"] * (rank < width)
-    closing += [f"Estimated effects {'are balanced' if _is_balanced(model) else 'may be unbalanced'}"] * (
-        len(terms) > 1
-    )
+    if len(terms) > 1:
+        closing.append(f"Estimated effects {'are balanced' if _is_balanced(model) else 'may be unbalanced'}")
     closing += _missing_rows(model)
     return [
         f"Call:\n   {model.call}\n\nTerms:",

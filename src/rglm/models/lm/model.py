@@ -21,6 +21,7 @@ from rglm.report.summary import DIGITS, Parts, Summary, missing_rows_line, summa
 
 class LinearModel(Model):
     name: ClassVar[str] = "lm"
+    kind_in_r2: ClassVar[str] = "Linear"
     conventions = Conventions(
         residuals="response", nested_tests=("F", "Chisq", "Cp"), tests_by_squares=True, clustered_errors="HC1"
     )
@@ -136,7 +137,7 @@ summarise.register(LinearModel, LinearSummary)
 @usual_r2.register
 def _r2(model: LinearModel) -> RSquared:
     measures = {"R2": model.r_squared, "R2_adjusted": model.adjusted_r_squared}
-    return RSquared(measures, "Anova" if model.name == "aov" else "Linear")
+    return RSquared(measures, model.kind_in_r2)
 
 
 @overview.register

@@ -25,10 +25,8 @@ def variance_columns(model: LinearModel) -> tuple[dict[str, Array], list[str]]:
     assign, labels = model.design.assign, model.design.terms.labels
     counts = np.bincount(assign[(assign >= 0) & ~model.coefficients.aliased], minlength=len(labels))
     shown = np.flatnonzero(counts)
-    df, squares = (
-        np.append(counts[shown], model.df_residual),
-        np.append(model.sequential_squares[shown], model.deviance),
-    )
+    df = np.append(counts[shown], model.df_residual)
+    squares = np.append(model.sequential_squares[shown], model.deviance)
     with np.errstate(all="ignore"):
         means = squares / np.where(df > 0, df, np.nan)
         ratios = np.append(means[:-1] / means[-1], math.nan)

@@ -21,12 +21,7 @@ from rglm.model.fit import statistic
 from rglm.model.observations import Observations
 from rglm.model.protocols import Profile, Refitting, Residuals, Submodel
 from rglm.model.rows import RowValues
-from rglm.models.mixed.model import (
-    GeneralisedMixedModel,
-    LinearMixedModel,
-    MixedModel,
-    NegativeBinomialMixedModel,
-)
+from rglm.models.mixed.model import GeneralisedMixedModel, LinearMixedModel, MixedModel, NegativeBinomialMixedModel
 from rglm.remembered import remembered
 from rglm.solver.mixed.intervals import Profiles
 from rglm.solver.mixed.solve import Estimate, Method, Problem

@@ -16,12 +16,7 @@ from rglm.families.family import Family
 from rglm.families.working import limit_side
 from rglm.model.cautions import announced
 from rglm.model.observations import Observations, observe
-from rglm.models.mixed.fit import (
-    GeneralisedMixedFit,
-    LinearMixedFit,
-    MixedFit,
-    NegativeBinomialMixedFit,
-)
+from rglm.models.mixed.fit import GeneralisedMixedFit, LinearMixedFit, MixedFit, NegativeBinomialMixedFit
 from rglm.models.mixed.result import Mixed
 from rglm.progress import progress
 from rglm.solver.mixed.quadrature import MOST_NODES

@@ -45,10 +45,8 @@ def _intervals(
     if method == "wald":
         limits[~is_own] = limits_table(coefficients_with(fit, vcov), fixed, level, math.inf)
     else:
-        limits[~is_own], limits[is_own] = (
-            profile_table(fit, fixed, level),
-            limits_of_variances(model, level, chosen[is_own]),
-        )
+        limits[~is_own] = profile_table(fit, fixed, level)
+        limits[is_own] = limits_of_variances(model, level, chosen[is_own])
     return pd.DataFrame(limits, names[chosen], percent_labels(level))
 
 

@@ -36,9 +36,17 @@ class Shares:
         return self.fixed + self.random + self.residual
 
     @property
-    def within_groups(self) -> float:
+    def marginal(self) -> float:
+        return self.fixed / self.total
+
+    @property
+    def conditional(self) -> float:
+        return 1 - self.residual / self.total
+
+    @property
+    def between_groups(self) -> float:
         """Given the fixed effects."""
-        return self.residual / (self.random + self.residual)
+        return 1 - self.residual / (self.random + self.residual)
 
     @staticmethod
     def of(model: MixedModel, what: str) -> Shares:
@@ -99,12 +107,12 @@ def icc(fit: Result, by_group: bool = False) -> RSquared:
         return RSquared(
             parts.groupby(level=0, sort=False).sum() / (shares.random + shares.residual), title="ICC by Group\n"
         )
-    measures = {"ICC_adjusted": 1 - shares.within_groups, "ICC_unadjusted": shares.random / shares.total}
+    measures = {"ICC_adjusted": shares.between_groups, "ICC_unadjusted": shares.random / shares.total}
     return RSquared(measures, title="Intraclass Correlation Coefficient\n")
 
 
 @usual_r2.register
 def _r2(model: MixedModel) -> RSquared:
     shares = Shares.of(model, "Nakagawa's R squared")
-    measures = {"R2_conditional": 1 - shares.residual / shares.total, "R2_marginal": shares.fixed / shares.total}
+    measures = {"R2_conditional": shares.conditional, "R2_marginal": shares.marginal}
     return RSquared(measures, title="R2 for Mixed Models\n")

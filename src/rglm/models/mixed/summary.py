@@ -129,8 +129,8 @@ def _for_tables(model: MixedModel) -> dict[str, tuple[float, int]]:
     rows |= {f"Num.Groups: {each.term.name}": (each.count, 0) for each in model.groupings}
     if isinstance(model, MixedFit) and not model.coefficients.is_separated:
         shares = Shares.of(model, "A table")
-        rows |= {"R2 Marg.": (shares.fixed / shares.total, 3), "R2 Cond.": (1 - shares.residual / shares.total, 3)}
-        rows["ICC"] = 1 - shares.within_groups, 2
+        rows |= {"R2 Marg.": (shares.marginal, 3), "R2 Cond.": (shares.conditional, 3)}
+        rows["ICC"] = shares.between_groups, 2
     return rows
 
 

@@ -74,13 +74,9 @@ def _compared(results: Sequence[Result], refits: bool) -> AnovaTable:
     check_same_or_limit(models)
     is_refitted = refits and any(model.is_restricted for model in models)
     models = [model.by_likelihood() for model in models] if refits else on_one_footing(models)
-    labels = [
-        label if label != own.formula else f"Model {n}"
-        for n, (label, own) in enumerate(zip(labels, models, strict=True), 1)
-    ]
-    labels, models = map(
-        list, zip(*sorted(zip(labels, models, strict=True), key=lambda pair: pair[1].parameters), strict=True)
-    )
+    labels = [f"Model {n + 1}" if label == models[n].formula else label for n, label in enumerate(labels)]
+    order = sorted(range(len(models)), key=lambda n: models[n].parameters)
+    labels, models = [labels[n] for n in order], [models[n] for n in order]
     count, twice = np.array([(model.parameters, -2 * model.log_likelihood) for model in models]).T
     statistics, df = np.maximum(falls(twice), 0), -falls(count) + 0.0
     table = {
@@ -142,25 +138,26 @@ def _sequential_wald(fit: MixedFit) -> AnovaTable:
 @single_term_columns.register
 def _single_terms(fit: MixedFit, models: Neighbours) -> dict[str, Array]:
     refuse_idle("on a mixed model", scale=bool(models.scale))
-    table = {
-        "Df": models.df,
-        "AIC": models.deviances + models.k * (models.ranks + fit.parameters - fit.coefficients.rank),
-    }
-    return table | (
-        {} if models.test == "none" else {"LRT": models.gains, "Pr(Chi)": chi_squared_p(models.gains, models.df)}
-    )
+    parameters = models.ranks + fit.parameters - fit.coefficients.rank
+    table = {"Df": models.df, "AIC": models.deviances + models.k * parameters}
+    if models.test != "none":
+        table |= {"LRT": models.gains, "Pr(Chi)": chi_squared_p(models.gains, models.df)}
+    return table
 
 
 @term_tests.register
 def _term_tests(fit: MixedFit, terms: Sequence[int], scale: float, test: str | None, k: float) -> AnovaTable:
-    """lmerTest's F tests for a linear model, unless a likelihood ratio is asked for."""
-    if isinstance(fit, LinearMixedFit) and test in (None, "F"):
-        refuse_idle("on F tests. Give test='Chisq'", scale=bool(scale), k=k != 2)
-        return _f_tests(
-            fit, terms, "III", f"Single term deletions using Satterthwaite's method:\n\nModel:\n{fit.formula}"
-        )
     table = deletions(fit, terms, scale, test, k)
     return AnovaTable(table.rename(columns={"Df": "npar"}), table.index, table.heading)
+
+
+@term_tests.register
+def _linear_tests(fit: LinearMixedFit, terms: Sequence[int], scale: float, test: str | None, k: float) -> AnovaTable:
+    """lmerTest's F tests, unless a likelihood ratio is asked for."""
+    if test not in (None, "F"):
+        return _term_tests(fit, terms, scale, test, k)
+    refuse_idle("on F tests. Give test='Chisq'", scale=bool(scale), k=k != 2)
+    return _f_tests(fit, terms, "III", f"Single term deletions using Satterthwaite's method:\n\nModel:\n{fit.formula}")
 
 
 @public

@@ -18,12 +18,12 @@ from rglm.inference.covariance import Covariance
 from rglm.model.model import Model
 from rglm.model.result import Result
 from rglm.report.naming import TIMES
-from rglm.report.tables.cells import Templates
 from rglm.report.tables.columns import FROM_GLANCE, columns_of, own_statistics
 from rglm.report.tables.notes import NameOfErrors, RowsUsed, attributed, note_on_rows
 from rglm.report.tables.numbers import fixed
 from rglm.report.tables.sheet import Row, Sheet
 from rglm.report.tables.table import RegressionTable, check_text
+from rglm.report.tables.templates import Templates
 
 _DECIMALS = {"Num.Obs.": 0, "R2": 3, "R2 Adj.": 3, "AIC": 1, "BIC": 1, "Log.Lik.": 3, "F": 3, "RMSE": 2}
 _LABELS = {key: label for label, key in FROM_GLANCE.items()} | {"nobs": "Num.Obs.", "rmse": "RMSE", "aic": "AIC"}

@@ -20,9 +20,9 @@ from rglm.model.protocols import Residuals
 from rglm.model.result import Result, is_fit, model_of
 from rglm.report.broom import overview, quick_method
 from rglm.report.scales import scale_of
-from rglm.report.tables.cells import Templates
 from rglm.report.tables.estimates import estimates_at, interval_method, interval_name
 from rglm.report.tables.notes import note_on_levels, troubles
+from rglm.report.tables.templates import Templates
 
 FROM_GLANCE = {"R2": "r.squared", "R2 Adj.": "adj.r.squared", "AIC": "AIC", "BIC": "BIC", "Log.Lik.": "logLik"}
 _ERRORS = {"robust": "HC3", "stata": "HC1"}

@@ -55,10 +55,8 @@ class NameOfErrors(NamedTuple):
         return NameOfErrors(vcov, f"robust ({vcov}) standard errors") if vcov in ROBUST_TYPES else _CLASSICAL
 
 
-_CLASSICAL, _CUSTOM = (
-    NameOfErrors("Classical", ""),
-    NameOfErrors("Custom", "standard errors from a covariance that was supplied"),
-)
+_CLASSICAL = NameOfErrors("Classical", "")
+_CUSTOM = NameOfErrors("Custom", "standard errors from a covariance that was supplied")
 
 
 def troubles(model: Model, shown: Mapping[int, str]) -> list[str]:

@@ -136,10 +136,8 @@ class Profiles:
 
         def excess(target: float, scale: float) -> float:
             if target not in found:
-                near, drawn = (
-                    found[min(found, key=lambda own: abs(own - target))],
-                    _Drawn(criterion, quantity, target, scale),
-                )
+                near = found[min(found, key=lambda own: abs(own - target))]
+                drawn = _Drawn(criterion, quantity, target, scale)
                 run = minimise(drawn, drawn.penalised(near), groups, _ROUGH)
                 if not run.converged:
                     raise ConvergenceError("The likelihood has no clear maximum along the way.")

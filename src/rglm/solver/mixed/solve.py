@@ -118,10 +118,8 @@ class Problem:
         if not self.method.estimates_theta:
             return found
         # The Poisson fit is the limit, which the search would only creep towards.
-        limit, largest = (
-            found[1].objective + saturated_deviance(self.source, self.family),
-            shapes.largest_theta(self.totals),
-        )
+        limit = found[1].objective + saturated_deviance(self.source, self.family)
+        largest = shapes.largest_theta(self.totals)
         criterion = self._criterion(shapes.of_theta)
         trials = [criterion.at(np.append(found[1].beta, log)) for log in (0.5, math.log(largest) - 7)]
         run = minimise(criterion, min(trials, key=lambda trial: trial.objective), self.variances.fewest_groups)
