@@ -223,7 +223,7 @@ def test_results_can_be_plotted(frame):
     assert rglm.plot(fit.deltaMethod("gB / gc")).get_yticklabels()[0].get_text() == "gB / gc"
     assert len(rglm.plot(rglm.TukeyHSD(rglm.aov("size ~ g", frame))).get_yticks()) == 3
     assert [fit.plot_effect(name).get_xlabel() for name in ("wait", "day")] == ["wait, in days", "day"]
-    assert len(rglm.plot(fit.allEffects(residuals=True)).axes) == 4
+    assert len(rglm.plot(fit.allEffects(residuals=True)).axes) == 3
     with pytest.raises(ArgumentError, match="no labels"):
         rglm.plot(fit.predictions())
 
