@@ -12,6 +12,7 @@ from rglm.arrays import Array
 from rglm.blocks.block import Block
 from rglm.blocks.layout import Layout
 from rglm.blocks.source import Source
+from rglm.families.distributions import binomial_density
 from rglm.families.family import Sample
 from rglm.families.working import TAIL, working
 from rglm.model.fit import statistic
@@ -43,6 +44,9 @@ class ExponentialFamilyRows(Residuals):
             return (
                 -self.nobs / 2 * (math.log(2 * math.pi * self.deviance / self.nobs) + 1) if self.deviance else math.inf
             )
+        is_binomial = self.family.log_density is binomial_density
+        if is_binomial and self.is_binary and self.source.reduce(lambda block: block.weights is None, min):
+            return -self.deviance / 2  # a saturated model gives every row probability 1
         return self._log_likelihood(self.solution.eta_at_limit, self.deviance)
 
     def _log_likelihood(self, eta_of: Callable[[Block], Array], deviance: float) -> float:
@@ -84,11 +88,8 @@ class ExponentialFamilyFit(ExponentialFamilyRows, Refitting):
     @statistic
     def null_deviance(self) -> float:
         """With only the intercept, if there is one, and the offset."""
-        family, has_intercept, mean = (
-            self.family,
-            self.design.terms.intercept,
-            np.array([self.observations.totals.mean]),
-        )
+        family, has_intercept = self.family, self.design.terms.intercept
+        mean = np.array([self.observations.totals.mean])
         if has_intercept and self.design.recipe.offsets:
             start = None if self.solution.divergence else self.solution.beta
             return Refitting.submodel(self, np.arange(1), start=start).deviance
@@ -97,8 +98,9 @@ class ExponentialFamilyFit(ExponentialFamilyRows, Refitting):
             mu = mean if has_intercept else family.link.linkinv(block.eta(np.zeros(block.layout.width)))
             if np.isinf(mu).any() and math.isfinite(family.mu_range[0]):  # as with the inverse link at 0
                 return math.nan
-            deviances = np.nan_to_num(family.unit_deviance(block.y, mu), nan=np.inf, posinf=np.inf)
-            return float(np.dot(block.prior_weights, np.where(block.y == mu, 0, deviances)))
+            deviances = np.where(block.y == mu, 0, family.unit_deviance(block.y, mu))
+            total = float(deviances.sum() if block.weights is None else np.dot(block.weights, deviances))
+            return math.inf if math.isnan(total) else total
 
         return self.observations.counted.reduce(of_block)
 
