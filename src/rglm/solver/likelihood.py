@@ -25,7 +25,7 @@ _RUNNING = 0.1  # the share of its working residual that a step must remove, for
 _NEARING_EDGE = 0.02  # the share of its gap to an edge that a step must close, for a row to seem bound for it
 _WEIGHT_DRIFT = 0.05  # the same, as a change in the row's weight
 _FIT_TO_STEP = 1e-11  # a Cholesky pivot under this share of its diagonal has too few digits even for a step
-_FIT_FOR_SINGLE = 30  # a condition number, for each column, since LAPACK's estimate in the 1-norm grows with them
+_FIT_FOR_SINGLE = 100  # a condition number, for each column, since LAPACK's estimate in the 1-norm grows with them
 _SINGLE_FLOOR = 1e-20  # a sum of squares that is far from underflow
 _SHORT_STEP = 1e-3  # in any row's eta: the fall in deviance is then the Newton decrement, to within a third of this
 
