@@ -9,6 +9,7 @@ import tempfile
 import zipfile
 from pathlib import Path
 from typing import Any
+from zipfile import ZIP_DEFLATED, ZIP_STORED
 
 import numpy as np
 
@@ -36,7 +37,9 @@ def write_record(record: dict[str, Any], path: Path) -> None:
             with (draft := Path(folder, "model")).open("wb") as file:
                 with zipfile.ZipFile(file, "w") as archive:
                     for name, content in members.items():
-                        archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+                        # Doubles are slow to deflate, and shrink only if many are zero.
+                        shrinks = name not in arrays or np.count_nonzero(arrays[name]) < 0.75 * arrays[name].size
+                        archive.writestr(zipfile.ZipInfo(name), content, ZIP_DEFLATED if shrinks else ZIP_STORED)
                 file.flush()
                 os.fsync(file.fileno())
             if path.is_file():
