@@ -24,11 +24,11 @@ from rglm.report.summary import Parts, Summary, brief, note_lines, summarise
 from rglm.report.tables.columns import own_statistics
 
 
-def measures(model: AbsorbedModel) -> dict[str, float]:
+def measures(model: AbsorbedModel, needs_within: bool = True) -> dict[str, float]:
     """fixest's R squared. Those within compare with the effects alone, and the pseudo ones are McFadden's."""
     found: dict[str, float] = {}
     own, df = np.float64(model.log_likelihood), model.df_residual or math.nan
-    has_within = bool(model.design.groupings and model.rank_of_columns)
+    has_within = needs_within and model.design.groupings and model.rank_of_columns  # it takes another fit
     smaller = {"": (model.null_deviance, 1)}
     smaller |= {"_within": (model.deviance_of_effects, model.rank_of_effects)} if has_within else {}
     with np.errstate(all="ignore"):
@@ -163,7 +163,7 @@ def _r2(model: AbsorbedModel) -> RSquared:
 
 @overview.register
 def _overview(model: AbsorbedModel) -> dict[str, float]:
-    found, is_linear = measures(model), isinstance(model, AbsorbedLinearModel)
+    found = measures(model, is_linear := isinstance(model, AbsorbedLinearModel))
     names = {"r.squared": "R2", "adj.r.squared": "R2_adjusted", "within.r.squared": "R2_within"}
     row = {name: found.get(key, math.nan) for name, key in names.items()}
     row["pseudo.r.squared"] = math.nan if is_linear else found.get("R2_pseudo", math.nan)
@@ -173,7 +173,7 @@ def _overview(model: AbsorbedModel) -> dict[str, float]:
 
 @own_statistics.register
 def _for_tables(model: AbsorbedModel) -> dict[str, tuple[float, int]]:
-    found, names = measures(model), {"R2 Pseudo": "R2_pseudo"}
+    found, names = measures(model, isinstance(model, AbsorbedLinearModel)), {"R2 Pseudo": "R2_pseudo"}
     if isinstance(model, AbsorbedLinearModel):
         names = {"R2 Within": "R2_within", "R2 Within Adj.": "R2_within_adjusted"}
     return {name: (found[key], 3) for name, key in names.items() if key in found}
