@@ -13,7 +13,7 @@ from rglm import ArgumentError, DataError, FormulaError, LimitError, binomial, g
 from rglm.design.smooths.splines import thin_plate
 from rglm.inference.chi_squared_sums import tail_of_sum
 from rglm.model.observations import observe
-from rglm.solver.smoothing import solve
+from rglm.solver.smoothing import outer
 from rglm.solver.smoothing.saturated import saturated_likelihood
 
 PUBLIC = {name: getattr(rglm, name) for name in rglm.__all__}
@@ -94,7 +94,7 @@ def test_no_other_smoothness_is_better(response, family, method):
 def test_the_short_cuts_for_many_rows_change_nothing(method, monkeypatch):
     frame = wavy(5000)
     quick = gam("c ~ s(x) + s(z)", poisson, frame, method=method).predict(se_fit=True)
-    monkeypatch.setattr(solve, "_MANY_ROWS", np.inf)
+    monkeypatch.setattr(outer, "_MANY_ROWS", np.inf)
     careful = gam("c ~ s(x) + s(z)", poisson, frame, method=method).predict(se_fit=True)
     assert_allclose(quick.fit, careful.fit, atol=1e-4)
     assert_allclose(quick.se_fit, careful.se_fit, rtol=2e-3)
@@ -191,6 +191,26 @@ def test_dask_gives_the_same_fit():
     lazy, eager = (gam(formula, poisson, rows, method="REML") for rows in (dd.from_pandas(frame, 2), frame))
     assert lazy.gcv_ubre == pytest.approx(eager.gcv_ubre)
     assert_allclose(lazy.predict(frame), eager.fitted().map(np.log), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("formula", "method"), [("c ~ s(x) + s(z)", "REML"), ("c ~ s(x) + g", "ML"), ("c ~ x", "REML")]
+)
+@pytest.mark.parametrize("name", ["nb", "tw"])
+def test_the_shape_is_the_best_of_those_that_could_be_given(formula, method, name):
+    rng, frame = np.random.default_rng(1), wavy()
+    frame["c"] = rng.poisson(rng.gamma(0.3, 1 + frame.c)) if name == "nb" else 1e5 * rng.gamma(frame.c)
+    fit = gam(formula, name, frame, method=method)
+    shape = dict(fit.family.recipe)["theta" if name == "nb" else "var_power"]
+    families = (nb(each) if name == "nb" else rglm.tweedie(each, 0) for each in shape * np.array([0.999, 1, 1.001]))
+    below, at, above = (gam(formula, family, frame, method=method).gcv_ubre for family in families)
+    assert at == pytest.approx(fit.gcv_ubre, abs=1e-6)
+    assert abs(above - below) < 0.1 * (above + below - 2 * at)  # the vertex is within a twentieth of the gap
+
+
+def test_counts_take_a_tweedie_power_of_nearly_one():
+    fit = gam("c ~ s(x) + z + g", "tw", wavy())
+    assert (dict(fit.family.recipe)["var_power"], round(fit.summary().dispersion, 1)) == (1.01, 1)
 
 
 def test_counts_with_no_extra_spread_have_an_infinite_shape():

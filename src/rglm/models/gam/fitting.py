@@ -7,13 +7,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from rglm.arguments import public
-from rglm.arrays import Array, block_diagonal
+from rglm.arrays import Array
 from rglm.design.design import Design
 from rglm.design.smooths.calls import plain_name
 from rglm.design.smooths.learning import Smoothing
-from rglm.errors import ArgumentError, ConvergenceError, DataWarning, as_numbers, check_number, choose, warn
+from rglm.errors import ArgumentError, DataWarning, as_numbers, check_number, choose, warn
 from rglm.families.catalogue import FamilyLike, as_family, estimated_negative_binomial, gaussian, poisson, tweedie
 from rglm.families.family import Family
 from rglm.families.links import Link
@@ -23,11 +24,11 @@ from rglm.models.gam.fit import AdditiveFit
 from rglm.models.gam.model import UnknownShape
 from rglm.models.gam.result import GAM
 from rglm.progress import progress
-from rglm.solver.smoothing.solve import Estimate, Settings, solve_smooth
+from rglm.solver.smoothing.shape import Shapes
+from rglm.solver.smoothing.solve import Settings, solve_smooth
 from rglm.threads import numerics
 
-_LOG_THETAS, _POWERS = (-7.0, 12.0), (1.01, 1.99)
-_NUDGE = 0.02  # of a log shape
+_LOG_THETAS, _LOGITS = (-7.0, 12.0), (-math.log(99), math.log(99))  # of a power less 1, for 1.01 to 1.99
 
 
 @public
@@ -109,7 +110,8 @@ def gam(
     given: Any = {"nb": nb, "tw": tw}.get(family, family) if isinstance(family, str) else family
     given = given() if given is nb or given is tw else given
     is_unknown, method = isinstance(given, UnknownShape), choose("method", method, ("GCV.Cp", "REML", "ML"))
-    family = as_family(given) if not is_unknown else poisson(given.link) if given.name == "nb" else tweedie(1.5, 0)
+    shapes = _shapes(given) if is_unknown else None
+    family = shapes.family(shapes.start) if shapes else as_family(given)
     needs_likelihood = is_unknown or dict(family.recipe).get("name") == "estimated_negative_binomial"
     if theta := dict(family.recipe).get("theta"):  # the shape is given, so there is no dispersion to estimate
         family = estimated_negative_binomial(theta, family.link)
@@ -123,19 +125,18 @@ def gam(
         per_row, smoothing = (weights, subset, offset, env), Smoothing(bool(select), options["knots"])  # type: ignore[arg-type]
         rows = observe(formula, data, family, *per_row, na_action=na_action, contrasts=contrasts, smoothing=smoothing)
         _check_smooths(rows, smoothing)
-        settings, (penalties, fixed) = Settings(method, scale or family.dispersion, gamma), _penalties(rows.design, sp)
+        settings = Settings(method, scale or family.dispersion, gamma, shapes)
+        penalties, fixed = _penalties(rows.design, sp)
         options |= {"sp": None if sp is None else np.nan_to_num(fixed, nan=-1).tolist()}
-        if is_unknown:
-            family, estimate = _with_best_shape(rows, given, penalties, fixed, settings)
-            options["family"] = given.name
-        else:
-            estimate = solve_smooth(rows.counted, rows.design.layout, family, rows.totals, penalties, fixed, settings)
+        options |= {"family": given.name} if is_unknown else {}
+        estimate = solve_smooth(rows.counted, rows.design.layout, family, rows.totals, penalties, fixed, settings)
         known = {
             "smoothing_parameters": estimate.parameters,
             "criterion_name": estimate.criterion,
             "score": estimate.score,
         }
-        return GAM(announced(AdditiveFit(rows, family, estimate.solution, gam, options, estimate=estimate, **known)))
+        fit = AdditiveFit(rows, estimate.family, estimate.solution, gam, options, estimate=estimate, **known)
+        return GAM(announced(fit))
 
 
 def _knots(given: Any) -> dict[str, list[float]] | None:
@@ -176,40 +177,13 @@ def _penalties(design: Design, sp: Any) -> tuple[Array, Array]:
     return np.vstack(rows), given
 
 
-def _with_best_shape(rows: Observations, unknown: UnknownShape, *smoothing: Any) -> tuple[Family, Estimate]:
-    from scipy.optimize import minimize_scalar  # slow to import
+def _shapes(unknown: UnknownShape) -> Shapes:
+    def of_theta(log: float) -> Family:
+        return estimated_negative_binomial(math.exp(log), unknown.link)
 
-    found: list[tuple[Family, Estimate]] = []
-    is_nb = unknown.name == "nb"
+    def of_power(logit: float) -> Family:
+        return tweedie(round(1 + special.expit(logit), 14), 0)
 
-    def score(shape: float) -> float:
-        family = estimated_negative_binomial(math.exp(shape), unknown.link) if is_nb else tweedie(round(shape, 5), 0)
-        try:
-            found.append((family, solve_smooth(rows.counted, rows.design.layout, family, rows.totals, *smoothing)))
-        except ConvergenceError:
-            if shape == math.inf:
-                raise
-            return 1e300
-        return found[-1][1].score
-
-    best = minimize_scalar(score, bounds=_LOG_THETAS if is_nb else _POWERS, options={"xatol": 1e-4}).x
-    if is_nb:
-        score(math.inf)  # Poisson's
-    if not found:
-        raise ConvergenceError("The fit does not converge at any power. Use fewer terms, or a smaller k.")
-    family, estimate = min(reversed(found), key=lambda each: each[1].score)
-    if is_nb and estimate is not found[-1][1] and estimate.score < score(best + _NUDGE) < 1e300:
-        estimate = _with_uncertain_shape(estimate, found[-1][1])
-    return family, estimate
-
-
-def _with_uncertain_shape(best: Estimate, nudged: Estimate) -> Estimate:
-    """The log shape counts in the AIC's correction as one more smoothing parameter, which has no penalty."""
-    if best.curvature is None:
-        return best
-    slope, curvature = (nudged.solution.beta - best.solution.beta) / _NUDGE, 2 * (nudged.score - best.score) / _NUDGE**2
-    return best._replace(
-        each=np.vstack([best.each, 0 * slope]),
-        slopes=np.vstack([best.slopes, slope]),
-        curvature=block_diagonal([best.curvature, np.array([[curvature]])]),
-    )
+    if unknown.name == "nb":
+        return Shapes(of_theta, _LOG_THETAS, lambda log: [math.inf, log])  # Poisson's is the limit
+    return Shapes(of_power, _LOGITS, lambda logit: [special.logit(round(special.expit(logit), 5))])  # as it is printed

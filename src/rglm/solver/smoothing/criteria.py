@@ -16,6 +16,7 @@ from rglm.solver.smoothing.jets import Jet
 
 # From the log of the dispersion to minus twice the saturated log-likelihood, and its two derivatives.
 Saturated = Callable[[float], tuple[float, float, float]]
+_CHECKED_STEP, _LAST_STEP = 1e-4, 1e-6  # in that log. The last leaves an error of about its square
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +29,7 @@ class Criterion:
     gamma: float
     saturated: Saturated
     constant: float = 0.0  # from the unpenalised columns' having been made orthonormal
+    shift: float = 0.0  # from the log mean deviance to where the search for the log dispersion starts
 
     @property
     def is_likelihood(self) -> bool:
@@ -40,17 +42,34 @@ class Criterion:
     def total(self, logs: Array) -> Array:
         return np.exp(logs) @ self.penalties + self.fixed
 
+    @remembered
+    def _free(self) -> int:
+        return int(np.count_nonzero(~self.is_penalised)) * (self.name == "REML")
+
+    def _mean_deviance(self, misfit: float) -> float:
+        return max(misfit, 1e-300) / max(self.rows - self.gamma * self._free, 1e-3)
+
+    def shift_at(self, trial: Trial) -> float:
+        """It changes little with a family's shape, whatever the units."""
+        misfit = trial.deviance + self.total(trial.logs) @ trial.beta**2
+        return 0.0 if self.scale or not trial.scale else math.log(trial.scale / self._mean_deviance(misfit))
+
     def of_likelihood(self, misfit: Jet) -> tuple[Jet, float]:
         """The part that has the penalised deviance and the dispersion, and the best such dispersion."""
-        gamma, free = self.gamma, np.count_nonzero(~self.is_penalised) * (self.name == "REML")
-        log, bend = math.log(self.scale or max(misfit.value, 1e-300) / max(self.rows - gamma * free, 1e-3)), math.inf
-        saturated, slope, own = self.saturated(log)
+        gamma, free = self.gamma, self._free
+        log = math.log(self.scale or self._mean_deviance(misfit.value)) + self.shift
+        (saturated, slope, own), bend, lowest, step = self.saturated(log), math.inf, math.inf, 0.0
         for _ in range(0 if self.scale else 50):
-            ratio = misfit.value / math.exp(log)
-            bend = ratio + max(own, 0)
-            if abs(step := min(max((ratio - slope + gamma * free) / bend, -1), 1)) < 1e-12:
-                break
-            saturated, slope, own = self.saturated(log := log + step)
+            value = (ratio := misfit.value / math.exp(log)) + saturated - gamma * free * log
+            if value > lowest and abs(step) > _CHECKED_STEP:
+                log -= (step := step / 2)  # near a power of 1, a Tweedie likelihood has many narrow peaks
+            else:
+                lowest, bend = value, ratio + max(own, 0)
+                log += (step := min(max((ratio - slope + gamma * free) / bend, -1), 1))
+                if abs(step) < _LAST_STEP:
+                    saturated += step * (slope + step * own / 2)
+                    break
+            saturated, slope, own = self.saturated(log)
         scale = math.exp(log)
         value = (misfit.value / scale + saturated) / gamma - free * math.log(2 * math.pi * scale / gamma)
         return misfit.through(value, 1 / (gamma * scale), -1 / (gamma * scale**2 * bend)), scale

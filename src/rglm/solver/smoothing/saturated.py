@@ -72,19 +72,21 @@ def _of_tweedie(source: Source, power: float) -> Saturated:
     A zero is certain in a perfect fit. Any other row counts only by its expected number, so it is shared between
     three nodes of that number's log, and the rows are not needed again.
     """
+    shape = (2 - power) / (power - 1)
+    per_unit = _PER_UNIT * max(1, shape / 8)  # near a power of 1 the amounts are nearly equal, so the density ripples
 
     def shares(block: Block) -> tuple[Array, Array]:
         y, weights = block.y[block.y > 0], block.prior_weights[block.y > 0]
-        places = _PER_UNIT * np.log(weights * y ** (2 - power) / (2 - power))
+        places = per_unit * np.log(weights * y ** (2 - power) / (2 - power))
         gap = places - (nearest := np.rint(places))
         parts = [gap * (gap - 1) / 2, 1 - gap**2, gap * (gap + 1) / 2]
         return np.concatenate([nearest - 1, nearest, nearest + 1]), np.concatenate(parts)
 
-    (nodes, counts), shape = _tally(source, shares), (2 - power) / (power - 1)
+    nodes, counts = _tally(source, shares)
     constant = 2 * source.reduce(lambda block: np.log(block.y[block.y > 0]).sum())
 
     def at(log: float) -> tuple[float, float, float]:
-        expected = np.exp(nodes / _PER_UNIT - log)[:, None]
+        expected = np.exp(nodes / per_unit - log)[:, None]
         stride = np.maximum(np.floor(np.sqrt(expected / (1 + shape)) / 1.5), 1)  # a wide peak needs only a sample
         number = np.maximum(np.rint(expected) - _REACH * stride, 1) + stride * np.arange(2 * _REACH + 1)
         terms = number * ((1 + shape) * np.log(expected) + shape * math.log(shape)) - (1 + shape) * expected
