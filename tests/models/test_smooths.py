@@ -210,7 +210,7 @@ def test_the_shape_is_the_best_of_those_that_could_be_given(formula, method, nam
 
 def test_counts_take_a_tweedie_power_of_nearly_one():
     fit = gam("c ~ s(x) + z + g", "tw", wavy())
-    assert (dict(fit.family.recipe)["var_power"], round(fit.summary().dispersion, 1)) == (1.01, 1)
+    assert (dict(fit.family.recipe)["var_power"], round(fit.summary().scale, 1)) == (1.01, 1)
 
 
 def test_counts_with_no_extra_spread_have_an_infinite_shape():
