@@ -44,15 +44,15 @@ with loading.without_collecting():
     from rglm.helpers.frames import cbind, expand_grid
     from rglm.inference.additions import add1
     from rglm.inference.anova import anova
-    from rglm.inference.calibration import calibration
+    from rglm.inference.performance.calibration import calibration
     from rglm.inference.choice.averaging import model_avg, sw
     from rglm.inference.choice.bootstrap import Boot
     from rglm.inference.choice.cross_validation import cv_glm
     from rglm.inference.choice.dredge import dredge, get_models
-    from rglm.inference.collinearity import vif
-    from rglm.inference.confusion import confusion_matrix, confusionMatrix
+    from rglm.inference.checks.collinearity import vif
+    from rglm.inference.performance.confusion import confusion_matrix, confusionMatrix
     from rglm.inference.covariance import cov2cor, vcov
-    from rglm.inference.delong import ci_auc, roc_test
+    from rglm.inference.performance.delong import ci_auc, roc_test
     from rglm.inference.effects.datagrid import datagrid
     from rglm.inference.effects.delta import deltaMethod, dose_p
     from rglm.inference.effects.displays import allEffects
@@ -68,10 +68,10 @@ with loading.without_collecting():
     from rglm.inference.fields import coef, deviance, df_residual, fitted, information, nobs, residuals, sigma, weights
     from rglm.inference.fields import fixef
     from rglm.inference.frames import model_frame, model_matrix
-    from rglm.inference.goodness import goodness_of_fit
-    from rglm.inference.hosmer_lemeshow import hoslem_test
+    from rglm.inference.checks.goodness import goodness_of_fit
+    from rglm.inference.performance.hosmer_lemeshow import hoslem_test
     from rglm.inference.hypotheses import lincom, wald_test
-    from rglm.inference.influence import (
+    from rglm.inference.checks.influence import (
         cooks_distance,
         covratio,
         dfbeta,
@@ -81,22 +81,22 @@ with loading.without_collecting():
         rstandard,
         rstudent,
     )
-    from rglm.inference.influence_table import influence_measures
-    from rglm.inference.lift import lift
+    from rglm.inference.checks.influence_table import influence_measures
+    from rglm.inference.performance.lift import lift
     from rglm.inference.likelihood import AIC, BIC, extractAIC, logLik
     from rglm.inference.likelihood import AICc
     from rglm.inference.likelihood_ratio import lrtest
-    from rglm.inference.overdispersion import dispersiontest
+    from rglm.inference.checks.overdispersion import dispersiontest
     from rglm.inference.partial_tests import Anova
-    from rglm.inference.predict import predict
+    from rglm.inference.prediction.predict import predict
     from rglm.inference.profile import confint
-    from rglm.inference.residual_tests import testDispersion, testUniformity, testZeroInflation
-    from rglm.inference.r_squared import pseudo_r2, r2
-    from rglm.inference.roc import auc, coords, roc
+    from rglm.inference.checks.residual_tests import testDispersion, testUniformity, testZeroInflation
+    from rglm.inference.performance.r_squared import pseudo_r2, r2
+    from rglm.inference.performance.roc import auc, coords, roc
     from rglm.inference.sandwich import vcovCL, vcovHC
     from rglm.inference.selection import step
     from rglm.inference.simulate import simulate
-    from rglm.inference.simulated_residuals import simulateResiduals
+    from rglm.inference.checks.simulated_residuals import simulateResiduals
     from rglm.inference.single_terms import drop1
     from rglm.inference.two_by_two import odds_ratio
     from rglm.inference.updating import update

@@ -9,9 +9,9 @@ from numpy.testing import assert_allclose
 
 import rglm
 from rglm import RglmError, binomial, glm, poisson
-from rglm.inference.calibration import calibration
-from rglm.inference.lift import lift
-from rglm.inference.r_squared import r2
+from rglm.inference.performance.calibration import calibration
+from rglm.inference.performance.lift import lift
+from rglm.inference.performance.r_squared import r2
 from rglm.plots.performance import plot_lift
 
 

@@ -7,7 +7,7 @@ import pytest
 
 import rglm
 from rglm import RglmError
-from rglm.inference.confusion import confusionMatrix
+from rglm.inference.performance.confusion import confusionMatrix
 
 TWO_CLASSES = """Confusion Matrix and Statistics
 

@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose
 
 import rglm
 from rglm import DataWarning, RglmError, binomial, glm, roc
-from rglm.inference.delong import ci_auc, roc_test
-from rglm.inference.roc import auc
+from rglm.inference.performance.delong import ci_auc, roc_test
+from rglm.inference.performance.roc import auc
 
 
 def is_paired(test):

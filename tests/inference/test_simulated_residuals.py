@@ -12,9 +12,9 @@ from scipy import stats
 
 import rglm
 from rglm import RglmError, binomial, glm, poisson
-from rglm.inference.overdispersion import dispersiontest
-from rglm.inference.residual_tests import testDispersion, testUniformity, testZeroInflation
-from rglm.inference.simulated_residuals import simulateResiduals
+from rglm.inference.checks.overdispersion import dispersiontest
+from rglm.inference.checks.residual_tests import testDispersion, testUniformity, testZeroInflation
+from rglm.inference.checks.simulated_residuals import simulateResiduals
 from rglm.plots.simulated import plotResiduals
 
 

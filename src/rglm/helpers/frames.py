@@ -11,7 +11,7 @@ from rglm.data.columns import as_series, is_scalar
 from rglm.data.libraries import library_of
 from rglm.data.table import as_table
 from rglm.errors import DataError
-from rglm.inference.predict import Prediction
+from rglm.inference.prediction.predict import Prediction
 
 
 def cbind(*tables: Any, **columns: Any) -> pd.DataFrame:

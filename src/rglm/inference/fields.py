@@ -11,8 +11,8 @@ import pandas as pd
 from rglm.arguments import public, refuse_idle
 from rglm.errors import ArgumentError, choose
 from rglm.families.working import working
-from rglm.inference.outcomes import Outcomes, predicted, valid_means
-from rglm.inference.predict import predict
+from rglm.inference.performance.outcomes import Outcomes, predicted, valid_means
+from rglm.inference.prediction.predict import predict
 from rglm.model.fit import Fit
 from rglm.model.generic import generic
 from rglm.model.model import Model

@@ -14,7 +14,7 @@ from rglm.arrays import Array
 from rglm.blocks.block import Block
 from rglm.errors import ArgumentError, check_number
 from rglm.families.family import Family
-from rglm.inference.outcomes import valid_means
+from rglm.inference.performance.outcomes import valid_means
 from rglm.model.fit import Fit
 from rglm.model.result import Result, check_has_independent_rows, fit_of
 from rglm.seeds import Seed, generator_of

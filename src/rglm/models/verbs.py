@@ -14,39 +14,35 @@ from rglm.families.family import Family
 from rglm.inference import (
     additions,
     anova,
-    calibration,
-    collinearity,
-    confusion,
     covariance,
-    delong,
     fields,
     frames,
-    goodness,
-    hosmer_lemeshow,
     hypotheses,
-    influence,
-    influence_table,
-    lift,
     likelihood,
     likelihood_ratio,
-    overdispersion,
     partial_tests,
-    predict,
     profile,
-    r_squared,
-    residual_tests,
-    roc,
     sandwich,
     selection,
     simulate,
-    simulated_residuals,
     single_terms,
     updating,
     vuong,
     wald,
 )
+from rglm.inference.checks import (
+    collinearity,
+    goodness,
+    influence,
+    influence_table,
+    overdispersion,
+    residual_tests,
+    simulated_residuals,
+)
 from rglm.inference.choice import bootstrap, dredge
 from rglm.inference.effects import delta, displays, marginal, means
+from rglm.inference.performance import calibration, confusion, delong, hosmer_lemeshow, lift, r_squared, roc
+from rglm.inference.prediction import predict
 from rglm.model.fit import Fit
 from rglm.model.result import Result, S_co, fit_of
 from rglm.plots import curves, diagnostics, forest, performance, rootogram

@@ -30,7 +30,7 @@ from rglm.inference.effects.settings import (
     names_given,
     shown,
 )
-from rglm.inference.predict_errors import PredictionErrors
+from rglm.inference.prediction.errors import PredictionErrors
 from rglm.inference.wald import wald_limits
 from rglm.model.coefficients import Coefficients
 from rglm.model.fit import Fit

@@ -14,7 +14,7 @@ from scipy import special
 from rglm.arguments import called
 from rglm.arrays import Array
 from rglm.errors import ArgumentError, check_number, listing, warn
-from rglm.inference.influence import Influence
+from rglm.inference.checks.influence import Influence
 from rglm.model.generic import generic
 from rglm.model.model import Model
 from rglm.model.protocols import Residuals

@@ -11,11 +11,11 @@ import numpy as np
 from rglm.arguments import public, refuse_idle
 from rglm.arrays import Array
 from rglm.errors import check_number, choose
-from rglm.inference.calibration_curve import Spread, calibration_curve
-from rglm.inference.lift import lift
-from rglm.inference.outcomes import is_rate, judged
-from rglm.inference.roc import as_curve
-from rglm.inference.roc_curve import Roc
+from rglm.inference.performance.calibration_curve import Spread, calibration_curve
+from rglm.inference.performance.lift import lift
+from rglm.inference.performance.outcomes import is_rate, judged
+from rglm.inference.performance.roc import as_curve
+from rglm.inference.performance.roc_curve import Roc
 from rglm.model.generic import serves
 from rglm.model.result import Result, check_has_independent_rows, is_fit, model_of
 from rglm.plots.canvas import BLUE, GREY, ORANGE, axes_for, plain

@@ -15,11 +15,11 @@ from rglm.data.table import Table, as_table
 from rglm.design.design import Design
 from rglm.design.model_frame import Rows
 from rglm.errors import ArgumentError, DataError, choose
+from rglm.inference.checks.influence import Influence
 from rglm.inference.frames import variables_of
-from rglm.inference.influence import Influence
-from rglm.inference.predict import predict
-from rglm.inference.predict_errors import PredictionErrors
-from rglm.inference.predict_measures import predict_measure
+from rglm.inference.prediction.errors import PredictionErrors
+from rglm.inference.prediction.measures import predict_measure
+from rglm.inference.prediction.predict import predict
 from rglm.model.fit import Fit
 from rglm.model.model import Model
 from rglm.model.protocols import Residuals

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from rglm.inference.covariance import Covariance, coefficients_with, cov2cor, covariance_table
-from rglm.inference.predict import with_dispersion
+from rglm.inference.prediction.predict import with_dispersion
 from rglm.inference.wald import coefficient_columns
 from rglm.model.cautions import cautions
 from rglm.model.coefficients import Coefficients

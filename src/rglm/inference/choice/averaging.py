@@ -20,7 +20,7 @@ from rglm.errors import ArgumentError, SeparationWarning, choose, listing, quiet
 from rglm.inference.choice.dredge import SelectionTable, by_coefficient, get_models, selection_in
 from rglm.inference.choice.listed import ranked_table
 from rglm.inference.choice.submodels import Component
-from rglm.inference.predict import Prediction, predict
+from rglm.inference.prediction.predict import Prediction, predict
 from rglm.inference.wald import critical_value, positions_of, tidy_table, two_sided_p, wald_limits
 from rglm.model.result import Result, model_of
 from rglm.printing.layout import Cells, matrix_cells, named_vector, test_cells

@@ -15,7 +15,7 @@ from rglm.data.table import Table
 from rglm.design.design import Design
 from rglm.design.model_frame import Rows
 from rglm.errors import warn
-from rglm.inference.outcomes import cases_in
+from rglm.inference.performance.outcomes import cases_in
 from rglm.model.model import Model
 from rglm.model.observations import Observations
 from rglm.model.protocols import Refitting

@@ -21,7 +21,7 @@ from rglm.inference.effects.grid import Grid, reference_grid
 from rglm.inference.effects.measures import bands, with_classes
 from rglm.inference.effects.separation import separation_note
 from rglm.inference.effects.settings import Column, as_column, beside, check_used, given_columns, levels_of
-from rglm.inference.predict_errors import limits_of_mean
+from rglm.inference.prediction.errors import limits_of_mean
 from rglm.inference.single_terms import droppable
 from rglm.inference.wald import wald_limits
 from rglm.model.coefficients import Coefficients

@@ -31,7 +31,7 @@ from rglm.inference.effects.population import Population
 from rglm.inference.effects.quantities import COMPARISONS, Effect
 from rglm.inference.effects.questions import SLOPES
 from rglm.inference.effects.settings import beside, names_given
-from rglm.inference.predict_errors import limits_of_mean
+from rglm.inference.prediction.errors import limits_of_mean
 from rglm.inference.wald import two_sided_p, wald_limits
 from rglm.model.cautions import advice_on_firth
 from rglm.model.fit import Fit

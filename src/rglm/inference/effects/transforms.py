@@ -11,7 +11,7 @@ from rglm.arrays import Array
 from rglm.families.catalogue import gaussian, poisson
 from rglm.families.family import Family
 from rglm.families.links import LINKS
-from rglm.inference.predict_errors import limits_of_mean
+from rglm.inference.prediction.errors import limits_of_mean
 from rglm.model.model import Model
 from rglm.rlang.syntax import Call, Infix, Literal, Node, ungrouped
 

@@ -13,7 +13,7 @@ from rglm.arrays import EPS, Array
 from rglm.errors import ArgumentError
 from rglm.inference.fields import coefficients_shown, estimates, fixed_effects
 from rglm.inference.likelihood import bayesian_criterion
-from rglm.inference.r_squared import RSquared, usual_r2
+from rglm.inference.performance.r_squared import RSquared, usual_r2
 from rglm.model.cautions import cautions
 from rglm.model.coefficients import Coefficients
 from rglm.models.absorbed.model import AbsorbedLinearModel, AbsorbedModel

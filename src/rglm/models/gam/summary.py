@@ -18,7 +18,7 @@ from rglm.inference.anova import analysis, falls, of_models
 from rglm.inference.comparable import check_same_data, check_same_distribution
 from rglm.inference.hypotheses import wald_statistic
 from rglm.inference.likelihood import bayesian_criterion
-from rglm.inference.r_squared import RSquared, usual_r2
+from rglm.inference.performance.r_squared import RSquared, usual_r2
 from rglm.inference.results import AnovaTable, chi_squared_p
 from rglm.model.cautions import cautions
 from rglm.model.coefficients import Coefficients

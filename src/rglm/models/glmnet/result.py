@@ -16,8 +16,8 @@ from rglm.data.table import as_table
 from rglm.design.design import Design
 from rglm.errors import ArgumentError, DataError, UnservedError, as_numbers, choose
 from rglm.families.family import Family
-from rglm.inference.predict import check_classifies, classes_of
-from rglm.inference.predict_polars import takes_expression
+from rglm.inference.prediction.polars import takes_expression
+from rglm.inference.prediction.predict import check_classifies, classes_of
 from rglm.inference.updating import updated_model
 from rglm.model.result import Result, fit_of
 from rglm.models.glmnet.matrices import as_matrix

@@ -15,7 +15,7 @@ from rglm.blocks.block import Block
 from rglm.errors import ArgumentError, DataError, choose
 from rglm.families.vector.classes import shares_of
 from rglm.families.vector.family import VectorFamily
-from rglm.inference.predict_measures import predict_measure
+from rglm.inference.prediction.measures import predict_measure
 from rglm.inference.simulate import Sampler, sampler_of
 from rglm.model.coefficients import Coefficients
 from rglm.model.fit import statistic

@@ -14,7 +14,7 @@ from rglm.arguments import public
 from rglm.arrays import Array
 from rglm.blocks.block import Block
 from rglm.errors import ArgumentError
-from rglm.inference.r_squared import RSquared, usual_r2
+from rglm.inference.performance.r_squared import RSquared, usual_r2
 from rglm.model.result import Result, fit_of
 from rglm.models.mixed.fit import MixedFit
 from rglm.models.mixed.model import MixedModel, mixed_model_of

@@ -16,10 +16,10 @@ import pandas as pd
 from rglm.arguments import public, refuse_idle
 from rglm.arrays import EPS, Array
 from rglm.errors import ArgumentError, DataError, DataWarning, check_fraction, choose, listing, warn
-from rglm.inference.outcomes import starts_of_ties
+from rglm.inference.performance.outcomes import starts_of_ties
+from rglm.inference.performance.roc import as_curve
+from rglm.inference.performance.roc_curve import Roc, Subjects
 from rglm.inference.results import ClassicalTest, chosen_alternative, student_p, true_value_is
-from rglm.inference.roc import as_curve
-from rglm.inference.roc_curve import Roc, Subjects
 from rglm.inference.wald import critical_value
 from rglm.printing.numbers import format_number
 

@@ -14,10 +14,10 @@ from rglm.arrays import Array
 from rglm.blocks.block import Block
 from rglm.errors import ConvergenceError, DataError, warn
 from rglm.families.family import Family
-from rglm.inference.calibration import on_usual_scale, plain_block, regression, scored_rows
-from rglm.inference.lift import by_predicted_rate, in_equal_groups
-from rglm.inference.outcomes import Outcomes, Predicted, valid_means
-from rglm.inference.predict_errors import PredictionErrors
+from rglm.inference.performance.calibration import on_usual_scale, plain_block, regression, scored_rows
+from rglm.inference.performance.lift import by_predicted_rate, in_equal_groups
+from rglm.inference.performance.outcomes import Outcomes, Predicted, valid_means
+from rglm.inference.prediction.errors import PredictionErrors
 from rglm.inference.wald import critical_value
 from rglm.model.model import Model
 from rglm.rlang.functions.splines import ns

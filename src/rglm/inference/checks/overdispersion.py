@@ -12,7 +12,7 @@ from rglm.arguments import public
 from rglm.arrays import Array
 from rglm.errors import ArgumentError, DataError, as_numbers, check_number
 from rglm.families.distributions import is_whole, poisson_variance
-from rglm.inference.outcomes import Outcomes, predicted
+from rglm.inference.performance.outcomes import Outcomes, predicted
 from rglm.inference.results import ClassicalTest, chosen_alternative, student_p, true_value_is
 from rglm.model.protocols import Residuals
 from rglm.model.result import Result, check_has_independent_rows, check_has_no_groups, fit_of

@@ -10,8 +10,8 @@ from rglm.arrays import Array
 from rglm.blocks.block import Block
 from rglm.errors import ArgumentError, LimitError
 from rglm.families.distributions import is_whole
-from rglm.inference.outcomes import Outcomes, Predicted, predicted
-from rglm.inference.predict import check_classifies
+from rglm.inference.performance.outcomes import Outcomes, Predicted, predicted
+from rglm.inference.prediction.predict import check_classifies
 from rglm.model.result import Result, model_of
 
 _MOST_TRIALS = 20_000_000

@@ -22,7 +22,7 @@ from rglm.blocks.source import Source
 from rglm.errors import DataError, DataWarning, SeparationWarning, check_fraction, warn
 from rglm.families.family import Family
 from rglm.families.links import LINKS, POSITIVE, REAL, UNIT, Link
-from rglm.inference.outcomes import Outcomes, Predicted, is_rate, judged, valid_means
+from rglm.inference.performance.outcomes import Outcomes, Predicted, is_rate, judged, valid_means
 from rglm.inference.wald import wald_limits
 from rglm.model.coefficients import Coefficients
 from rglm.model.result import check_has_independent_rows, is_fit, model_of

@@ -11,9 +11,15 @@ from scipy import special
 from rglm.arguments import public, refuse_idle
 from rglm.arrays import Array
 from rglm.errors import ArgumentError, DataError, choose
-from rglm.inference.outcomes import cases_in
+from rglm.inference.checks.simulated_residuals import (
+    SEED,
+    SIMULATIONS,
+    SimulatedResiduals,
+    refuse_plot,
+    simulateResiduals,
+)
+from rglm.inference.performance.outcomes import cases_in
 from rglm.inference.results import ClassicalTest, chosen_alternative, p_from_tails
-from rglm.inference.simulated_residuals import SEED, SIMULATIONS, SimulatedResiduals, refuse_plot, simulateResiduals
 from rglm.model.protocols import Residuals
 from rglm.model.result import fit_of
 from rglm.seeds import Seed

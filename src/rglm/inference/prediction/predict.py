@@ -15,10 +15,10 @@ from rglm.design.conditioning import terms_kept
 from rglm.design.expression import Expression
 from rglm.errors import ArgumentError, check_dispersion, check_number, choose, warn
 from rglm.inference.covariance import Covariance, coefficients_with
-from rglm.inference.predict_errors import INTERVALS, PredictionErrors
-from rglm.inference.predict_measures import predict_measure
-from rglm.inference.predict_polars import takes_expression
-from rglm.inference.predict_rows import Eta, columns_by_label, rows_to_predict
+from rglm.inference.prediction.errors import INTERVALS, PredictionErrors
+from rglm.inference.prediction.measures import predict_measure
+from rglm.inference.prediction.polars import takes_expression
+from rglm.inference.prediction.rows import Eta, columns_by_label, rows_to_predict
 from rglm.inference.wald import critical_value
 from rglm.model.coefficients import Coefficients
 from rglm.model.generic import generic

@@ -17,7 +17,7 @@ from rglm.arguments import public
 from rglm.arrays import Array
 from rglm.errors import ArgumentError, DataError, LimitError, as_numbers, check_number
 from rglm.families.distributions import is_whole
-from rglm.inference.plausible_effects import plausible_means
+from rglm.inference.checks.plausible_effects import plausible_means
 from rglm.inference.simulate import Sampler
 from rglm.model.fit import Fit
 from rglm.model.protocols import Residuals

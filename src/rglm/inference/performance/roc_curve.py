@@ -15,9 +15,9 @@ from rglm.data.table import as_table
 from rglm.design.expansion import terms_of
 from rglm.design.expression import Expression
 from rglm.errors import ArgumentError, DataError, choose, listing, warn
-from rglm.inference.outcomes import Predicted, starts_of_ties
-from rglm.inference.trials import single_trials
-from rglm.inference.vectors import Vectors, as_classes, as_vectors
+from rglm.inference.performance.outcomes import Predicted, starts_of_ties
+from rglm.inference.performance.trials import single_trials
+from rglm.inference.performance.vectors import Vectors, as_classes, as_vectors
 from rglm.model.model import Model
 from rglm.printing.layout import Cells
 from rglm.printing.numbers import format_number

@@ -12,9 +12,9 @@ from scipy import special
 from rglm.arguments import public
 from rglm.arrays import Array
 from rglm.errors import ArgumentError, DataError
-from rglm.inference.outcomes import judged
+from rglm.inference.performance.outcomes import judged
+from rglm.inference.performance.trials import binary_rows, single_trials
 from rglm.inference.results import Test, test_heading
-from rglm.inference.trials import binary_rows, single_trials
 from rglm.model.result import Result, check_has_independent_rows, check_has_no_groups, is_fit, model_of
 from rglm.rlang.functions.factors import interval_labels
 from rglm.rlang.functions.summaries import quantiles_of

@@ -21,8 +21,8 @@ from rglm.families.catalogue import binomial, quasipoisson
 from rglm.families.distributions import is_whole
 from rglm.families.family import Family
 from rglm.families.links import LINKS
-from rglm.inference.predict_rows import rows_to_predict
-from rglm.inference.vectors import as_vectors
+from rglm.inference.performance.vectors import as_vectors
+from rglm.inference.prediction.rows import rows_to_predict
 from rglm.model.fit import Fit
 from rglm.model.model import Model
 from rglm.model.observations import observe

@@ -10,8 +10,8 @@ import pandas as pd
 
 from rglm.arguments import public, refuse_idle
 from rglm.errors import ArgumentError, as_numbers, choose
-from rglm.inference.roc_curve import Area, Roc, curve_of_predictions, curve_of_values, vectors_in
-from rglm.inference.trials import binary_rows
+from rglm.inference.performance.roc_curve import Area, Roc, curve_of_predictions, curve_of_values, vectors_in
+from rglm.inference.performance.trials import binary_rows
 from rglm.model.result import is_fit, model_of
 from rglm.printing.tables import PlainTable
 

@@ -15,8 +15,8 @@ import pandas as pd
 from rglm.arguments import public
 from rglm.arrays import Array
 from rglm.errors import DataError, check_number
-from rglm.inference.outcomes import judged, starts_of_ties
-from rglm.inference.vectors import for_kept_rows
+from rglm.inference.performance.outcomes import judged, starts_of_ties
+from rglm.inference.performance.vectors import for_kept_rows
 from rglm.printing.layout import Cells, matrix_cells
 from rglm.printing.numbers import format_number
 from rglm.printing.tables import Printed

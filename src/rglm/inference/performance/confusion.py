@@ -15,10 +15,10 @@ from rglm.arguments import public, refuse_idle
 from rglm.arrays import Array
 from rglm.data.columns import label_for, labels_for
 from rglm.errors import ArgumentError, DataError, LimitError, as_numbers, check_fraction, choose, listing, suggestion
-from rglm.inference.outcomes import Outcomes
-from rglm.inference.predict import check_classifies
-from rglm.inference.trials import binary_rows
-from rglm.inference.vectors import as_classes, as_vectors
+from rglm.inference.performance.outcomes import Outcomes
+from rglm.inference.performance.trials import binary_rows
+from rglm.inference.performance.vectors import as_classes, as_vectors
+from rglm.inference.prediction.predict import check_classifies
 from rglm.model.result import Result, is_fit, model_of
 from rglm.printing.layout import Cells, align
 from rglm.printing.numbers import format_number, format_numbers, format_p_values

@@ -1,0 +1,1 @@
+"""`predict`, for any model and any kind of frame."""
