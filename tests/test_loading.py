@@ -9,6 +9,7 @@ import rglm
 CODE = """
 import gc, pickle, sys, rglm
 assert gc.isenabled() and not gc.get_freeze_count()
+assert "scipy.special" not in sys.modules
 assert "rglm.models.gam" not in sys.modules and "gam" in dir(rglm)
 print(pickle.load(sys.stdin.buffer).summary())
 """

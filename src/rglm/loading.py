@@ -3,8 +3,26 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import scipy
+
+
+class _Special:
+    """`scipy.special`, loaded at its first call. It would be a fifth of rglm's import, and fitting seldom needs it."""
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        return vars(self).setdefault(name, partial(_call_special, name))
+
+
+def _call_special(name: str, *values: Any, **options: Any) -> Any:
+    return getattr(scipy.special, name)(*values, **options)
+
+
+special: Any = _Special()
 
 
 @contextmanager

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy import special
 
 from rglm.arrays import Array
 from rglm.families.family import Sample
+from rglm.loading import special
 
 
 def _y_log_ratio(y: Array, mu: Array) -> Array:

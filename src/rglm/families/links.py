@@ -9,11 +9,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from rglm.arguments import public
 from rglm.arrays import Array
 from rglm.errors import ArgumentError, suggestion
+from rglm.loading import special
 
 Curve = Callable[[Array], Array]
 REAL, POSITIVE, UNIT = (-math.inf, math.inf), (0.0, math.inf), (0.0, 1.0)

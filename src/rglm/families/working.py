@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from rglm.arrays import Array, greatest, least
 from rglm.families.family import Family
 from rglm.families.links import REAL
+from rglm.loading import special
 
 # Nearer than this to 0 or 1, a probability has lost digits that the likelihood needs.
 TAIL = 1e-6

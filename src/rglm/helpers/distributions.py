@@ -6,10 +6,10 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from rglm.arguments import public
 from rglm.errors import as_numbers
+from rglm.loading import special
 
 
 def _array(values: Any) -> Any:

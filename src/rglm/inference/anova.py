@@ -12,7 +12,6 @@ from functools import singledispatch
 from typing import Any, TypeVar
 
 import numpy as np
-from scipy import special
 
 from rglm.arguments import called, public, refuse_idle
 from rglm.arrays import Array
@@ -20,6 +19,7 @@ from rglm.errors import ArgumentError, check_dispersion, choose
 from rglm.inference.comparable import check_same_data, check_same_distribution
 from rglm.inference.results import AnovaTable, chi_squared_p
 from rglm.inference.score import nested_score, score_between
+from rglm.loading import special
 from rglm.model.model import Model
 from rglm.model.protocols import Refitting, Submodel
 from rglm.model.result import Result, fit_of, model_of

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from rglm.arguments import public
 from rglm.arrays import Array
@@ -25,6 +24,7 @@ from rglm.inference.wald import (
     wald_columns,
     wald_limits,
 )
+from rglm.loading import special
 from rglm.model.coefficients import Coefficients
 from rglm.model.combinations import Combinations
 from rglm.model.model import Model

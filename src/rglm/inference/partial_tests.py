@@ -8,7 +8,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from rglm.arguments import public, refuse_idle
 from rglm.arrays import Array
@@ -16,6 +15,7 @@ from rglm.errors import ArgumentError, SeparationWarning, choose, listing, warn
 from rglm.inference.covariance import Covariance, coefficients_with
 from rglm.inference.hypotheses import wald_statistic
 from rglm.inference.results import AnovaTable, chi_squared_p
+from rglm.loading import special
 from rglm.model.cautions import advice_on_firth
 from rglm.model.coefficients import Coefficients
 from rglm.model.model import Conventions, Model

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from rglm.arguments import called, refuse_idle
 from rglm.arrays import Array
 from rglm.errors import ConvergenceError, check_fraction, choose, warn
 from rglm.inference.covariance import Covariance, coefficients_with
 from rglm.inference.wald import chosen_among, critical_value, limits_table
+from rglm.loading import special
 from rglm.model.generic import generic
 from rglm.model.model import Model
 from rglm.model.protocols import Profile, Refitting

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from rglm.arguments import public
 from rglm.arrays import Array
 from rglm.errors import choose
+from rglm.loading import special
 from rglm.printing.layout import Cells, align, named_vector
 from rglm.printing.numbers import format_number, format_numbers, format_p_values
 from rglm.printing.tables import PlainTable, Printed, TestTable

@@ -7,7 +7,6 @@ from functools import singledispatch
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from rglm.arguments import public, refuse_idle
 from rglm.arrays import Array
@@ -15,6 +14,7 @@ from rglm.blocks.block import Block
 from rglm.errors import ArgumentError, check_number
 from rglm.families.family import Family
 from rglm.inference.performance.outcomes import valid_means
+from rglm.loading import special
 from rglm.model.fit import Fit
 from rglm.model.result import Result, check_has_independent_rows, fit_of
 from rglm.seeds import Seed, generator_of

@@ -9,7 +9,6 @@ from functools import singledispatch
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from rglm.arguments import public, refuse_idle
 from rglm.arrays import Array
@@ -18,6 +17,7 @@ from rglm.design.terms import Terms
 from rglm.errors import ArgumentError, check_number, choose, suggestion, warn
 from rglm.inference.results import AnovaTable, chi_squared_p
 from rglm.inference.score import nested_score
+from rglm.loading import special
 from rglm.model.observations import Observations
 from rglm.model.protocols import Refitting, Submodel
 from rglm.model.result import Result, fit_of, model_of

@@ -9,9 +9,9 @@ import functools
 import math
 
 import numpy as np
-from scipy import special
 
 from rglm.arrays import Array
+from rglm.loading import special
 
 _NEGLIGIBLE = 1e-17  # the chance beyond the limits of each integral
 _WIDEST = 20  # standard deviations; a wider range has a chance under 1e-38

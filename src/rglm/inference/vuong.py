@@ -6,11 +6,11 @@ import math
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from rglm.arguments import public
 from rglm.errors import ArgumentError
 from rglm.inference.comparable import check_same_data, fit_of_counts
+from rglm.loading import special
 from rglm.model.result import Result, check_has_no_groups
 from rglm.printing.tables import PlainTable
 

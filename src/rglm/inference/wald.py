@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from rglm.arguments import public, refuse_idle
 from rglm.arrays import Array
 from rglm.errors import ArgumentError, check_fraction, check_number, listing, suggestion
 from rglm.inference.covariance import Covariance, coefficients_with
+from rglm.loading import special
 from rglm.model.coefficients import Coefficients
 from rglm.model.model import Model
 from rglm.model.result import Result, model_of

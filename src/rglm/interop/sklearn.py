@@ -8,7 +8,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from rglm.arguments import refuse_idle
 from rglm.arrays import Array
@@ -17,6 +16,7 @@ from rglm.data.table import Table, as_table
 from rglm.design.expression import Expression
 from rglm.errors import ArgumentError, DataError, RglmError, import_extra, listing
 from rglm.families.catalogue import FamilyLike, as_family
+from rglm.loading import special
 from rglm.model.fit import Fit
 from rglm.model.result import fit_of, model_of
 from rglm.models.glm.fitting import glm

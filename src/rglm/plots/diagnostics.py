@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from rglm.arguments import called
 from rglm.arrays import Array
 from rglm.errors import ArgumentError, check_number, listing, warn
 from rglm.inference.checks.influence import Influence
+from rglm.loading import special
 from rglm.model.generic import generic
 from rglm.model.model import Model
 from rglm.model.protocols import Residuals

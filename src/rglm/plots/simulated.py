@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from rglm.arguments import public
 from rglm.arrays import Array
@@ -15,6 +14,7 @@ from rglm.errors import DataError, DataWarning, LimitError, warn
 from rglm.inference.checks.residual_tests import as_simulated, testDispersion, testUniformity
 from rglm.inference.checks.simulated_residuals import SimulatedResiduals
 from rglm.inference.performance.vectors import as_classes, for_kept_rows
+from rglm.loading import special
 from rglm.model.generic import serves
 from rglm.plots.canvas import BLUE, COLOURS, GREY, ORANGE, axes_for, bins_of, means_by, panels_for, plain, scatter
 from rglm.printing.numbers import format_p_values

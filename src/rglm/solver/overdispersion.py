@@ -10,7 +10,6 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from scipy import special
 
 from rglm.arrays import EPS, Array
 from rglm.blocks.block import Block
@@ -19,6 +18,7 @@ from rglm.blocks.source import Source
 from rglm.errors import ConvergenceError
 from rglm.families.catalogue import negative_binomial
 from rglm.families.family import Family, Sample
+from rglm.loading import special
 from rglm.solver.control import Control
 from rglm.solver.solution import Solution
 from rglm.solver.solve import solve

@@ -12,12 +12,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from rglm.arrays import Array
 from rglm.families.links import LINKS, POSITIVE
 from rglm.families.vector.family import Derivatives, Equation, Measure, Pair, VectorFamily
 from rglm.families.vector.latent import Tails
+from rglm.loading import special
 
 COUNT, ZERO, SHAPE = 0, 1, 2
 _FURTHEST = 250.0  # a log beyond this is as good as infinite, and its square would overflow

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from rglm.arguments import public
 from rglm.arrays import Array
 from rglm.errors import ArgumentError
 from rglm.inference.checks.influence import Influence, estimated_names, measure
+from rglm.loading import special
 from rglm.model.protocols import Residuals
 from rglm.model.result import Result, fit_of
 from rglm.model.rows import RowValues

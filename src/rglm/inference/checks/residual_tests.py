@@ -6,7 +6,6 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from rglm.arguments import public, refuse_idle
 from rglm.arrays import Array
@@ -20,6 +19,7 @@ from rglm.inference.checks.simulated_residuals import (
 )
 from rglm.inference.performance.outcomes import cases_in
 from rglm.inference.results import ClassicalTest, chosen_alternative, p_from_tails
+from rglm.loading import special
 from rglm.model.protocols import Residuals
 from rglm.model.result import fit_of
 from rglm.seeds import Seed

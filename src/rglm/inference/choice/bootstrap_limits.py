@@ -9,9 +9,9 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from rglm.arrays import Array
+from rglm.loading import special
 
 TYPES = {"bca": "bca", "norm": "normal", "basic": "basic", "perc": "percent"}  # with car's words for them
 

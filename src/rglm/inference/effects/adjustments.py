@@ -9,12 +9,12 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from rglm.arrays import Array
 from rglm.errors import LimitError, choose
 from rglm.inference.studentised_range import range_tail
 from rglm.inference.wald import critical_value, two_sided_p
+from rglm.loading import special
 
 _STEPWISE = ("holm", "hochberg", "fdr", "BY")  # they have no intervals of their own, so they get Bonferroni's
 _METHODS = ("none", "tukey", "dunnettx", "sidak", "bonferroni", "scheffe", "mvt", *_STEPWISE)

@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from rglm.arguments import public
 from rglm.errors import ArgumentError, as_numbers, check_number, listing, suggestion
 from rglm.inference.covariance import Covariance, coefficients_with
 from rglm.inference.effects.settings import names_given
 from rglm.inference.wald import positions_of, wald_columns, wald_limits
+from rglm.loading import special
 from rglm.model.coefficients import Coefficients
 from rglm.model.combinations import Combinations
 from rglm.model.model import Model

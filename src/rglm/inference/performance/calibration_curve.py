@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from rglm.arrays import Array
 from rglm.blocks.block import Block
@@ -19,6 +18,7 @@ from rglm.inference.performance.lift import by_predicted_rate, in_equal_groups
 from rglm.inference.performance.outcomes import Outcomes, Predicted, valid_means
 from rglm.inference.prediction.errors import PredictionErrors
 from rglm.inference.wald import critical_value
+from rglm.loading import special
 from rglm.model.model import Model
 from rglm.rlang.functions.splines import ns
 from rglm.rlang.state import Learner, State

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from rglm.arguments import public, refuse_idle
 from rglm.arrays import Array
@@ -19,6 +18,7 @@ from rglm.inference.performance.outcomes import Outcomes
 from rglm.inference.performance.trials import binary_rows
 from rglm.inference.performance.vectors import as_classes, as_vectors
 from rglm.inference.prediction.predict import check_classifies
+from rglm.loading import special
 from rglm.model.result import Result, is_fit, model_of
 from rglm.printing.layout import Cells, align
 from rglm.printing.numbers import format_number, format_numbers, format_p_values

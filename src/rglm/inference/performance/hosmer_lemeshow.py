@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from rglm.arguments import public
 from rglm.arrays import Array
@@ -15,6 +14,7 @@ from rglm.errors import ArgumentError, DataError
 from rglm.inference.performance.outcomes import judged
 from rglm.inference.performance.trials import binary_rows, single_trials
 from rglm.inference.results import Test, test_heading
+from rglm.loading import special
 from rglm.model.result import Result, check_has_independent_rows, check_has_no_groups, is_fit, model_of
 from rglm.rlang.functions.factors import interval_labels
 from rglm.rlang.functions.summaries import quantiles_of

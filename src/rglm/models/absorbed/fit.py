@@ -8,12 +8,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from rglm.arrays import Array
 from rglm.blocks.block import Block
 from rglm.blocks.layout import Layout
 from rglm.data.table import Table
+from rglm.loading import special
 from rglm.model.coefficients import Coefficients
 from rglm.model.fit import statistic
 from rglm.model.protocols import RowScores, Scores

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from rglm.arguments import called, refuse_idle
 from rglm.arrays import Array
@@ -15,6 +14,7 @@ from rglm.design.smooths.calls import plain_name
 from rglm.design.smooths.smooth import Smooth
 from rglm.errors import check_fraction, choose
 from rglm.inference.wald import critical_value
+from rglm.loading import special
 from rglm.model.result import Result, fit_of
 from rglm.models.gam.checks import inputs_of
 from rglm.models.gam.fit import AdditiveFit

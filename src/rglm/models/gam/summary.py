@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from rglm.arguments import called, refuse_idle
 from rglm.errors import ArgumentError, check_dispersion, choose
@@ -20,6 +19,7 @@ from rglm.inference.hypotheses import wald_statistic
 from rglm.inference.likelihood import bayesian_criterion
 from rglm.inference.performance.r_squared import RSquared, usual_r2
 from rglm.inference.results import AnovaTable, chi_squared_p
+from rglm.loading import special
 from rglm.model.cautions import cautions
 from rglm.model.coefficients import Coefficients
 from rglm.model.model import Model

@@ -7,11 +7,11 @@ from typing import ClassVar
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from rglm.arguments import refuse_idle
 from rglm.inference.hypotheses import f_of_all_terms
 from rglm.inference.performance.r_squared import RSquared, usual_r2
+from rglm.loading import special
 from rglm.model.model import Conventions, Model
 from rglm.models.residual_lines import deviance_residuals, residual_lines
 from rglm.printing.numbers import format_number, format_p_values, significant

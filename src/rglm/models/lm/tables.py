@@ -6,7 +6,6 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import special
 
 from rglm.arguments import refuse_idle
 from rglm.arrays import Array
@@ -14,6 +13,7 @@ from rglm.errors import ArgumentError
 from rglm.inference.anova import comparison_table, of_models, sequential_table
 from rglm.inference.results import AnovaTable, chi_squared_p
 from rglm.inference.single_terms import Neighbours, single_term_columns
+from rglm.loading import special
 from rglm.models.lm.fitting import LinearFit
 from rglm.models.lm.model import LinearModel, least_squares_criterion
 

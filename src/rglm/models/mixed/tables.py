@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import linalg, special
+from scipy import linalg
 
 from rglm.arguments import called, public, refuse_idle
 from rglm.arrays import Array
@@ -28,6 +28,7 @@ from rglm.inference.likelihood import bayesian_criterion
 from rglm.inference.results import AnovaTable, chi_squared_p
 from rglm.inference.single_terms import Neighbours, deletions, droppable, single_term_columns, term_tests
 from rglm.inference.updating import on_same_rows
+from rglm.loading import special
 from rglm.model.fit import Fit
 from rglm.model.model import Model
 from rglm.model.result import Result, fit_of, model_of

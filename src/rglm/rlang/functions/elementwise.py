@@ -7,10 +7,10 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from scipy import special
 
 from rglm.arrays import Array
 from rglm.errors import DataError
+from rglm.loading import special
 from rglm.rlang.functions.registry import function
 from rglm.rlang.functions.times import unit_named
 from rglm.rlang.levels import as_factor

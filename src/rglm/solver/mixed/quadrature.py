@@ -11,10 +11,10 @@ from functools import cached_property, lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from rglm.arrays import Array
 from rglm.families.working import Working
+from rglm.loading import special
 from rglm.solver.mixed.laplace import Integral, Laplace, ModalFit
 from rglm.solver.mixed.modes import Conditional, Rows
 from rglm.solver.mixed.structure import block_columns, block_members

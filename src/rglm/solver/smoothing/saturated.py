@@ -6,12 +6,12 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from scipy import special
 
 from rglm.arrays import Array
 from rglm.blocks.block import Block
 from rglm.blocks.source import Source
 from rglm.families.family import Family
+from rglm.loading import special
 from rglm.solver.mixed.shapes import saturated_deviance
 from rglm.solver.smoothing.criteria import Saturated
 from rglm.solver.totals import Totals
