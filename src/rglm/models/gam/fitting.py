@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from rglm.arguments import public
 from rglm.arrays import Array
@@ -18,6 +17,7 @@ from rglm.errors import ArgumentError, DataWarning, as_numbers, check_number, ch
 from rglm.families.catalogue import FamilyLike, as_family, estimated_negative_binomial, gaussian, poisson, tweedie
 from rglm.families.family import Family
 from rglm.families.links import Link
+from rglm.loading import special
 from rglm.model.cautions import announced
 from rglm.model.observations import Observations, observe
 from rglm.models.gam.fit import AdditiveFit
