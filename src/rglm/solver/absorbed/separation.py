@@ -32,7 +32,8 @@ def separated_rows(likelihood: Likelihood, point: Point, step: Array, mean: floa
     if not sides.any():
         return None
     rows = functools.reduce(Block.joined, source.reduce(lambda block: [block]))
-    proofs = (_proved(likelihood, rows, sides, course) for course in (step, point.beta))
+    root = _of_those_that_stay(likelihood, rows, sides)
+    proofs = (_proved(likelihood, rows, sides, root, course) for course in (step, point.beta))
     return next((found for found in proofs if found is not None), None)
 
 
@@ -42,13 +43,16 @@ def _suspects(family: Family, predictor: Predictor, beta: Array, step: Array, sc
     return limit_side(family, block.y) * (is_running | (np.abs(block.y - rows.mu) < _AS_GOOD_AS_FITTED * scale))
 
 
-def _proved(likelihood: Likelihood, rows: Block, sides: Array, course: Array) -> Array | None:
+def _of_those_that_stay(likelihood: Likelihood, rows: Block, sides: Array) -> Root:
+    return Root.of(Curvature.of(likelihood.predictor.groups, rows, 1.0 * (sides == 0)), likelihood.structure, TIGHT)
+
+
+def _proved(likelihood: Likelihood, rows: Block, sides: Array, root: Root, course: Array) -> Array | None:
     """A suspect that goes the wrong way must stay in place too, in the next round."""
     predictor = likelihood.predictor
     furthest = np.abs(predictor.change(rows, course)).max()
     for _ in range(_MOST_ROUNDS):
         stays = (sides == 0).astype(float)
-        root = Root.of(Curvature.of(predictor.groups, rows, stays), likelihood.structure, TIGHT)
         for _ in range(_MOST_REFINEMENTS):
             course = course - root.solve(predictor.sums(rows, stays * predictor.change(rows, course)))
             moves = predictor.change(rows, course) / furthest
@@ -60,5 +64,5 @@ def _proved(likelihood: Likelihood, rows: Block, sides: Array, course: Array) ->
             return None
         if not (is_wrong := sides * moves < -_NO_MOVE).any():
             return is_clear
-        sides = sides * ~is_wrong
+        root = _of_those_that_stay(likelihood, rows, sides := sides * ~is_wrong)
     return None
