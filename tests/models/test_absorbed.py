@@ -1,5 +1,6 @@
 """Absorbed effects: against fixest's recorded digits, and against the same model with dummy factors."""
 
+import itertools
 import pickle
 import re
 import warnings
@@ -14,6 +15,8 @@ from numpy.testing import assert_allclose
 
 import rglm
 from rglm import feglm, feols, fepois, glm, lm
+from rglm.solver.absorbed import rank
+from rglm.solver.absorbed.structure import Structure
 
 DEATHS = pd.read_csv(Path(__file__).parents[2] / "data" / "fatalities.csv")
 FAMILIES = {
@@ -331,3 +334,23 @@ def test_indicators_with_several_references_or_one_column():
     assert fit.coef()["year::1983"] == pytest.approx(1.1072917)
     assert len(rglm.emmeans(lm("unemp ~ fixest::i(year, r = 1985)", DEATHS), "year").summary()) == 7
     assert list(lm("unemp ~ i(year > 1984, beertax, FALSE)", DEATHS).coef().index)[1] == "year > 1984::TRUE:beertax"
+
+
+@pytest.mark.parametrize("sampled", [1, 20])
+@pytest.mark.parametrize("third", ["a - b", "a - b + (row == 0)", "a // 3", "0 * a", "row % 7"])
+def test_the_rank_of_several_factors_is_that_of_their_dummies(third, sampled, monkeypatch):
+    monkeypatch.setattr(rank, "_CELLS_FOR_EACH", sampled)
+    rng = np.random.default_rng(0)
+    for rows, links in itertools.product([5, 60, 400], [2, 30]):
+        a, row = rng.integers(40, size=rows), np.arange(rows)
+        b = a + rng.integers(links, size=rows)
+        factors = [a, b, eval(third, {"a": a, "b": b, "row": row}), rng.integers(3, size=rows)]
+        for members in (np.array([pd.factorize(each)[0] for each in some]) for some in (factors[:3], factors)):
+            counts = (members.max(axis=1) + 1).tolist()
+            dummies = np.hstack([np.eye(count)[codes] for codes, count in zip(members, counts, strict=True)])
+            assert rank.rank_of(Structure(members, counts, False)) == np.linalg.matrix_rank(dummies)
+
+
+def test_a_known_dispersion_leaves_the_rank_until_it_is_needed(monkeypatch):
+    monkeypatch.setattr("rglm.models.absorbed.fit.rank_of", None)
+    assert fepois("fatal ~ beertax | state + year", DEATHS, "~ state").vcov().shape == (1, 1)

@@ -23,6 +23,7 @@ from rglm.models.irls import ExponentialFamilyRows
 from rglm.remembered import remembered
 from rglm.rlang.blame import blaming
 from rglm.rlang.state import needs_omitted_rows
+from rglm.solver.absorbed.rank import rank_of
 from rglm.solver.absorbed.solve import Estimate, solve_absorbed
 from rglm.solver.control import as_control
 from rglm.solver.solve import solve
@@ -36,7 +37,8 @@ class AbsorbedFit(ExponentialFamilyRows, Scores, AbsorbedModel):
 
     @remembered
     def plain(self) -> Coefficients:
-        return self.plain_coefficients(self.df_residual)
+        """A known dispersion needs no rank, which for three factors is not cheap."""
+        return self.plain_coefficients(0 if self.family.dispersion else self.df_residual)
 
     @statistic
     def rank_of_columns(self) -> int:
@@ -45,7 +47,7 @@ class AbsorbedFit(ExponentialFamilyRows, Scores, AbsorbedModel):
     @statistic
     def rank_of_effects(self) -> int:
         with numerics():
-            return self.estimate.rank_of_effects() if self.estimate else 0
+            return rank_of(self.estimate.elimination.structure) if self.estimate else 0
 
     @remembered
     def row_values(self) -> Callable[[Block], RowValues]:

@@ -29,6 +29,7 @@ _ALWAYS_FACTORED, MOST_FACTORED = 300, 5_000  # groups outside the largest facto
 _CHEAP_TO_FORM, _MOST_TO_FORM = 10, 3e8  # products to form the complement: for each entry of the table, and in all
 _MOST_ENVELOPE_WORK = 2e10  # a bound on the arithmetic of a sparse factor
 _HUB = 10  # times the root of their number, the groups that one may meet and still count as local
+_FEW_COLUMNS = 3
 _PATIENCE, _MOST_ITERATIONS = 150, 50_000
 _MOST_INVERTED = 50_000_000  # the groups of the largest factor, times the others
 
@@ -111,10 +112,10 @@ class Elimination:
 
     def _times(self, effects: Array) -> Array:
         if self._is_cheap_to_form:  # a group that meets only one other then costs nothing
-            return self._complement @ effects
-        shared = self.crossing.T @ (self.crossing @ effects * self.reciprocal[:, None])
+            return _product(self._complement, effects)
+        shared = _product(self.crossing.T, _product(self.crossing, effects) * self.reciprocal[:, None])
         result = effects * (self.diagonal * (1 + _RIDGE))[:, None] - shared
-        return result if self.inner is None else result + self.inner @ effects
+        return result if self.inner is None else result + _product(self.inner, effects)
 
     @remembered
     def _scales(self) -> Array:
@@ -141,10 +142,6 @@ class Elimination:
 
     # What needs the whole of it
 
-    @property
-    def can_be_factored(self) -> bool:
-        return len(self.diagonal) <= MOST_FACTORED and self._products_to_form <= 10 * _MOST_TO_FORM
-
     def _pivoted(self) -> tuple[Array, Array]:
         """Those of the rest that are not redundant, and the root of their complement at a unit diagonal."""
         scale = self.diagonal**-0.5
@@ -155,14 +152,12 @@ class Elimination:
         root, order, rank, _ = lapack.dpstrf(scaled.T, _DEPENDENT, overwrite_a=True)
         return order[:rank] - 1, root[:rank, :rank]
 
-    def rank(self) -> int:
-        return len(self.reciprocal) + len(self._pivoted()[0])
-
     @remembered
     def _inverse(self) -> tuple[Array, Array, Array]:
         """A generalised inverse of D'WD: the diagonal of its leading block, and the two other blocks."""
         size = len(self.diagonal)
-        if not self.can_be_factored or size * len(self.reciprocal) > _MOST_INVERTED:
+        is_large = size > MOST_FACTORED or self._products_to_form > 10 * _MOST_TO_FORM
+        if is_large or size * len(self.reciprocal) > _MOST_INVERTED:
             raise LimitError(
                 f"Leverages need at most {MOST_FACTORED:,} absorbed groups outside the largest factor, and at most "
                 f"{_MOST_INVERTED:,} pairs of one of those with one inside it. Use residuals, or vcov='hetero'."
@@ -183,6 +178,13 @@ class Elimination:
         own, between, inverse = self._inverse
         rest = np.searchsorted(structure.rest, np.delete(members + structure.starts[:-1, None], structure.largest, 0))
         return own[lead] + 2 * between[lead, rest].sum(axis=0) + inverse[rest[:, None], rest].sum(axis=(0, 1))
+
+
+def _product(table: Any, columns: Array) -> Array:
+    """SciPy's sparse product costs three times as much for each of a few columns as for one alone."""
+    if sparse.issparse(table) and 1 < columns.shape[1] <= _FEW_COLUMNS:
+        return np.column_stack([table @ column for column in columns.T])
+    return table @ columns
 
 
 def _envelope_work(matrix: Any) -> float:

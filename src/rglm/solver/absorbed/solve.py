@@ -52,14 +52,6 @@ class Estimate:
         of_columns = (self.within(block).project(self.solution.covariance_root) ** 2).sum(axis=0)
         return of_columns + self.elimination.variance_of_effects(block.members)
 
-    def rank_of_effects(self) -> int:
-        """Of three or more factors that are all large, only the redundancies between pairs are found."""
-        structure = self.elimination.structure
-        if len(structure.counts) < 3 or not self.elimination.can_be_factored:
-            return structure.most_rank
-        diagonal = np.concatenate(list(map(np.bincount, structure.members)))
-        return Elimination(structure, 1.0 * diagonal, np.ones(structure.members.shape[1])).rank()
-
 
 @dataclass(frozen=True, eq=False)
 class Separated:
