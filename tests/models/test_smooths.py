@@ -354,3 +354,9 @@ def test_means_take_a_random_effect_as_zero_unless_it_is_named(deaths):
 def test_the_aic_allows_for_an_uncertain_shape_as_mgcv_does(quine):
     fit = gam("Days ~ Lrn + s(g, bs = 're')", nb(), quine.assign(g=quine.Age + quine.Sex + quine.Eth))
     assert fit.logLik().df == pytest.approx(14.633, abs=0.005)  # 14.558 with the shape held still
+
+
+def test_information_that_cannot_be_factored_is_an_error(monkeypatch):
+    monkeypatch.setattr("rglm.solver.smoothing.solve.cholesky", lambda _: None)
+    with pytest.raises(rglm.ConvergenceError, match="edge of their range"):
+        gam("c ~ s(x)", poisson, wavy())

@@ -11,7 +11,7 @@ from rglm.arrays import Array, block_diagonal
 from rglm.blocks.block import Block
 from rglm.blocks.layout import Layout
 from rglm.blocks.source import Source
-from rglm.errors import DataError
+from rglm.errors import ConvergenceError, DataError
 from rglm.families.family import Family
 from rglm.solver.algebra import cholesky, inverse_of
 from rglm.solver.control import as_control
@@ -100,7 +100,11 @@ def solve_smooth(
     total, parameters = criterion.total(trial.logs), given.copy()
     parameters[is_estimated] = np.exp(trial.logs)
     root, beta = cholesky(search.information(trial.beta) + np.diag(total)), plain.beta + axes.lift(trial.beta)
-    assert root is not None
+    if root is None:  # the weights of rows at an edge are infinite
+        raise ConvergenceError(
+            "The smooths take some means to the edge of their range, so there are no standard errors. Use a link "
+            "such as the logit or the log."
+        )
     solution = replace(plain, beta=beta, weighted_at=beta, covariance_root=axes.lift(inverse_of(root)))
     each, slopes = (parameters[:, None] * penalties)[is_estimated], trial.slopes
     curvature = search.curvature(best) if criterion.is_likelihood and len(trial.logs) else None
