@@ -7,7 +7,7 @@ import importlib
 import math
 import reprlib
 import warnings
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from numbers import Real
@@ -93,6 +93,12 @@ def quietly() -> Iterator[None]:
         _is_quiet.reset(token)
 
 
+def about_cells(error: DataError, cells: Sequence[str]) -> DataError:
+    """Whoever knows the rows can then point to the first that has one of these labels."""
+    vars(error)["cells"] = cells
+    return error
+
+
 def listing(items: Iterable[object], most: int = 8, quote: bool = True) -> str:
     """`'a', 'b' and 3 more`."""
     shown = [f"'{item}'" if quote else str(item) for item in items]
@@ -106,7 +112,7 @@ def suggestion(word: object, known: Iterable[str], spelt: Callable[[str], str] =
     nearest = difflib.get_close_matches(str(word).casefold()[:200], by_folded, n=1, cutoff=0.6)
     if nearest:
         return f"Did you mean '{by_folded[nearest[0]]}'?"
-    return f"Choose from {listing(by_folded.values(), most=12)}." if by_folded else ""
+    return f"Choose from {listing(by_folded.values(), most=16 if len(by_folded) <= 16 else 12)}." if by_folded else ""
 
 
 def choose(argument: str, value: Any, choices: Collection[str]) -> str:

@@ -25,7 +25,16 @@ def test_a_slip_is_refused(slip):
 
 
 @pytest.mark.parametrize(
-    ("level", "value"), [("East", "West"), ("male", "female"), ("dose1", "dose2"), ("Stage II", "Stage III"), (1, 2)]
+    ("level", "value"),
+    [
+        ("East", "West"),
+        ("Iraq", "Iran"),
+        ("AA", "Aa"),
+        ("male", "female"),
+        ("dose1", "dose2"),
+        ("Stage II", "Stage III"),
+        (1, 2),
+    ],
 )
 def test_unlike_words_bring_a_warning(level, value):
     with pytest.warns(rglm.DataWarning, match=f"no value matches '{level}', and no level matches '{value}'"):

@@ -66,3 +66,15 @@ def test_b_splines_agree_with_scipy_at_repeated_knots_and_beyond_the_ends(degree
     fit = rglm.lm(f"y ~ 0 + bs(x, knots = c(2, 5, 5), Boundary.knots = c(0, 10), degree = {degree})", {"x": x, "y": x})
     knots = np.r_[[0.0] * (degree + 1), 2, 5, 5, [10] * (degree + 1)]
     assert_allclose(rglm.model_matrix(fit), BSpline(knots, np.eye(degree + 4)[:, 1:], degree)(x), atol=1e-13)
+
+
+@pytest.mark.parametrize("name", "aby")
+def test_an_edit_of_one_cell_behind_a_pandas_frame_is_noticed_or_harmless(name):
+    arrays = columns(100_000)
+    fit = rglm.lm("y ~ ns(a, 4) + b", pd.DataFrame(arrays, copy=False))
+    arrays[name][1234] = 50
+    if int(pd.__version__.partition(".")[0]) < 3:  # the frame was copied
+        assert rglm.update(fit).coef().equals(fit.coef())
+        return
+    with pytest.raises(rglm.DataError, match="has been edited"):
+        rglm.update(fit)

@@ -15,6 +15,8 @@ from rglm.rlang.syntax import quote_name
 # Patterns for the remedies that are not simply an argument's name and value.
 _REMEDIES = {
     r"give predict (?=\w+=)": "add ",
+    r"Use newdata=[^,]*, or fit": "Fit",
+    r"Use wald_test(?=[,.])": "Use --print Anova --with test_statistic=Wald",
     r"with update\(fit, data=\.\.\.\)": "from FORMULA and FILE",
     "method='firth'": "--method firth",
     r"control=glm_control\((maxit=\d+)\)": r"\1",

@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 
 from rglm.data.columns import label_for, merged
-from rglm.errors import DataError, listing
+from rglm.errors import DataError, about_cells, listing
 from rglm.rlang.decimals import FULL_WIDTH, width_of
 from rglm.rlang.levels import held_to
 from rglm.rlang.long_integers import packed
@@ -100,9 +100,8 @@ class ColumnType:
             for label in value.levels
         }
         if words := [label for label in value.present() if math.isnan(read[label])]:
-            raise DataError(
-                f"it was {self.kind} in the fit, but here it holds {listing(words, 5)}. Correct those cells."
-            )
+            message = f"it was {self.kind} in the fit, but here it holds {listing(words, 5)}. Correct those cells."
+            raise about_cells(DataError(message), words)
         return packed([*read.values(), math.nan])[value.codes]
 
     def _as_matrix(self, value: Vector | Matrix) -> Matrix:

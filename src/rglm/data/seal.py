@@ -36,7 +36,9 @@ class Seal:
         """`squares` are the sums that the fit has taken anyway, of the columns of doubles that it used."""
         rows = (_SAMPLED_PLACES * len(frame)).astype(int)
         if isinstance(frame, pd.DataFrame):
-            return Seal(rows, frame.take(rows), {})
+            others = (frame[label] for label in frame.columns.tolist() if str(label) in used and label not in squares)
+            plain = (each for each in others if each.ndim == 1 and isinstance(each.dtype, np.dtype))
+            return Seal(rows, frame.take(rows), {**squares, **{each.name: _sum_of(each) for each in plain}})
         types = shareable(frame)
         # A sum costs about a twentieth of fitting a column. Integers come first, since clusters mostly are.
         unused = sorted((name for name in types if name not in used), key=lambda name: not types[name].is_integer())

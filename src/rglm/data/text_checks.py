@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from decimal import Decimal
 from functools import lru_cache
 
-from rglm.errors import DataError, listing
+from rglm.errors import DataError, about_cells, listing
 from rglm.rlang.values import TRUTHS, number_in
 
 Counts = Callable[[], Counter[str]]  # asked only if the labels raise a doubt, since on Dask it costs a pass
@@ -77,10 +77,11 @@ def _refuse_numbers_read_as_text(
     if is_suspect:
         strays = strays or [label for label in whole if not _NUMBER.fullmatch(label)]
         cause = f"because of the cells {listing(strays, 6)}. Correct them" if strays else "throughout. Convert it"
-        raise DataError(
+        message = (
             f"it looks numeric, but it is text {cause}, or write as.numeric({name}), which makes any cell that is "
             f"not a number missing. If you do want its {len(levels):,} values as levels, write factor({name})."
         )
+        raise about_cells(DataError(message), strays)
 
 
 def _are_few(words: Sequence[str], others: Sequence[str], counts: Counter[str]) -> bool:

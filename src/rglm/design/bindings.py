@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import ChainMap
-from collections.abc import Callable, Iterable, Mapping, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from types import ModuleType
@@ -22,7 +22,7 @@ from rglm.rlang.formulaic_hooks import is_formulaic_transform
 from rglm.rlang.functions.contrasts import FORMULAIC_CONTRASTS
 from rglm.rlang.functions.ordering import SCORES
 from rglm.rlang.functions.registry import FUNCTIONS
-from rglm.rlang.syntax import Call, Name, Node, quote_name
+from rglm.rlang.syntax import Call, Infix, Name, Node, quote_name
 from rglm.rlang.values import Logical, Matrix, Value, Vector
 
 CONSTANTS: dict[str, Value] = {"T": Logical(np.ones(1)), "F": Logical(np.zeros(1))}
@@ -101,7 +101,7 @@ def names_used(nodes: Iterable[Node]) -> list[Name]:
     return _parts(tuple(nodes))[0]
 
 
-def bind(nodes: Iterable[Node], table: Table, outside: Mapping[str, Any], kept: Bindings) -> tuple[Bindings, Table]:
+def bind(nodes: Sequence[Node], table: Table, outside: Mapping[str, Any], kept: Bindings) -> tuple[Bindings, Table]:
     """Settle every name. Columns come first, then what an earlier fit `kept`, then the names `outside`."""
     names, calls = _parts(tuple(nodes))
     columns, constants = set(), {}
@@ -117,7 +117,7 @@ def bind(nodes: Iterable[Node], table: Table, outside: Mapping[str, Any], kept: 
             is_in_c = any(call.function == "C" and name in call.arguments[1:] for call in calls)
             known = CONSTANTS | FORMULAIC_CONTRASTS if is_in_c else CONSTANTS
             if key not in known:
-                raise _unknown_name(name, table, outside, is_refit=bool(kept.columns))
+                raise _unknown_name(name, nodes, table, outside, is_refit=bool(kept.columns))
             constants[key] = known[key]
         elif _is_per_row(found, table):
             columns.add(key)
@@ -185,7 +185,9 @@ def _from_outside(name: Name, outside: Mapping[str, Any]) -> Any:
     return column if isinstance(owner, pd.DataFrame) else column.array
 
 
-def _unknown_name(name: Name, table: Table, outside: Mapping[str, Any], is_refit: bool) -> FormulaError:
+def _unknown_name(
+    name: Name, nodes: Iterable[Node], table: Table, outside: Mapping[str, Any], is_refit: bool
+) -> FormulaError:
     if name.owner:
         return FormulaError(f"There is no data frame '{name.owner}' for {name.text}. Write just '{name.name}'.")
     if hasattr(outside.get(name.name), "model_spec"):
@@ -194,6 +196,9 @@ def _unknown_name(name: Name, table: Table, outside: Mapping[str, Any], is_refit
             f"weights=1 / fitted({name.name}) ** 2, or make them a column."
         )
     advice = " A fit keeps its data as they were: for a column added since, use update(fit, data=...)." * is_refit
+    comparisons = (part for node in nodes for part in node.walk() if isinstance(part, Infix))
+    if any(each.symbols[0] in ("==", "!=") and each.operands[1].text == name.text for each in comparisons):
+        advice += f' If it is a value, put it in quotes: "{name.name}".'
     nearest = suggestion(name.name, table.names, quote_name)
     return FormulaError(f"There is no column '{name.name}' in the data. {nearest}{advice}")
 

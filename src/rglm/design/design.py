@@ -241,7 +241,7 @@ def _coded(variable: Variable, frame: ModelFrame, state: State) -> Vector | Matr
     if variable.contrast:
         if isinstance(value, Factor) and value.levels == variable.suffixes:
             return value
-        with blaming(variable.label):
+        with blaming(variable.label, [value], frame.rows.table.index):
             return held_to(labelled(value), variable.suffixes, frame.rows.kept, state.unseen)
     if isinstance(value, Factor) or len(variable.suffixes) != (len(value.names) if isinstance(value, Matrix) else 1):
         raise DataError(f"'{variable.label}' does not have the type that it had in the fit. Check the new data.")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -64,7 +64,7 @@ class Scope:
         own = ColumnType.of(value)
         learnt = self.state.learn(("column", name.key), lambda: own, ColumnType.merge)
         if own is not learnt and own != learnt:
-            with blaming(name.key):
+            with blaming(name.key, [value], self.table.index):
                 value = learnt.conform(value, self.state.unseen)
         if (width := min(own.width, learnt.width)) < FULL_WIDTH:
             self.narrow[name.key] = width
@@ -103,13 +103,16 @@ class Scope:
             scope = copy.copy(self)
             scope.decimal_width = width
             return scope.evaluate(node)
-        with blaming(node.text):
+        with blaming(node.text, self._columns_in(node), self.table.index):
             if isinstance(node, Prefix):
                 return operators.prefix(node.symbol, self.evaluate(node.operand))
             if isinstance(node, Infix):
                 return self._infix(node)
             assert isinstance(node, Call)
             return self._call(node)
+
+    def _columns_in(self, node: Node) -> Iterator[Vector | Matrix]:
+        yield from (self.columns[name] for name in names_in(node) if name in self.columns)
 
     def _width_for(self, node: Node) -> int:
         if isinstance(node, Call):

@@ -180,7 +180,7 @@ def _check_text(name: Name, scope: Scope, frame: ModelFrame, rows: int) -> str |
     value, state, kept = scope.columns.get(name.key), scope.state, frame.rows.kept
     if not (isinstance(value, Factor) and value.is_text):
         return None
-    with blaming(name.text):
+    with blaming(name.text, [value], scope.table.index):
         if python_type := state.facts["column", name.key].python_type:
             raise DataError(
                 f"it holds {python_type} values, which could be levels or a quantity. Write factor({name.text}) "

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from typing import TypeVar, cast
 
 import numpy as np
 
+from rglm.arrays import Array
 from rglm.caller import user_names
 from rglm.errors import ArgumentError, warn
 from rglm.model.fit import Fit
@@ -15,6 +17,8 @@ from rglm.model.result import Result, check_has_independent_rows, fit_of, model_
 from rglm.sources.memory import MemorySource
 
 M = TypeVar("M", bound=Model)
+# A smooth that has shrunk to a line adds almost none, and chi-squared on so few calls any gain significant.
+_LEAST_DF = 0.1
 
 
 def check_same_data(models: Sequence[Model], are_precisions: bool = False) -> None:
@@ -88,10 +92,27 @@ def check_same_or_limit(models: Sequence[Model]) -> None:
 def check_same_distribution(models: Sequence[Model]) -> None:
     for model in models[1:]:
         if model.distribution != models[0].distribution:
+            pair = models[0], model
+            is_limit = any(one.limiting_distribution == other.distribution for one, other in (pair, pair[::-1]))
+            has_aic = all(each.family.log_density for each in pair)
             raise ArgumentError(
                 f"The models have different families, links or methods, {models[0].distribution} and "
-                f"{model.distribution}, so their deviances cannot be compared. Use AIC() instead."
+                f"{model.distribution}, so their deviances cannot be compared. "
+                + ("Use lrtest() instead." if is_limit else "Use AIC() instead." if has_aic else "Give both the same.")
             )
+
+
+def testable(models: Sequence[Model], df: Array) -> Array:
+    """The degrees of freedom that each model gains on the one before, or NaN where that gives no test."""
+    pairs = (pair if gain > 0 else pair[::-1] for pair, gain in zip(itertools.pairwise(models), df[1:], strict=True))
+    is_nested = np.array([False, *itertools.starmap(_may_lie_within, pairs)])
+    return np.where(is_nested & (np.abs(df) >= _LEAST_DF), df, np.nan)
+
+
+def _may_lie_within(smaller: Model, larger: Model) -> bool:
+    if smaller.limiting_distribution == larger.distribution:
+        return False
+    return not smaller.design.terms.random or bool(larger.design.terms.random or larger.design.smooths)
 
 
 def check_has_likelihood(what: str, instead: str, *models: Model) -> None:

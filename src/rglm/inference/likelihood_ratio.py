@@ -11,7 +11,13 @@ from rglm.arguments import public
 from rglm.caller import user_names
 from rglm.errors import quietly
 from rglm.inference.anova import of_models
-from rglm.inference.comparable import check_has_likelihood, check_same_data, check_same_or_limit, on_one_footing
+from rglm.inference.comparable import (
+    check_has_likelihood,
+    check_same_data,
+    check_same_or_limit,
+    on_one_footing,
+    testable,
+)
 from rglm.inference.restrictions import terms_named
 from rglm.inference.results import AnovaTable, chi_squared_p
 from rglm.inference.updating import on_same_rows
@@ -25,7 +31,7 @@ class LikelihoodRatioTable(AnovaTable):
     """Its last comparison is also `statistic`, `df` and `p_value`."""
 
     statistic = property(lambda self: float(self["Chisq"].iloc[-1]))
-    df = property(lambda self: int(abs(self["Df"].iloc[-1])))
+    df = property(lambda self: int(df) if (df := abs(float(self["Df"].iloc[-1]))).is_integer() else df)
     p_value = property(lambda self: float(self["Pr(>Chisq)"].iloc[-1]))
 
 
@@ -60,7 +66,7 @@ def lrtest(fit: Result, *more: Result | str) -> LikelihoodRatioTable:
     # A larger model that fits worse is not one that contains the smaller.
     is_nested = np.append(True, np.diff(values) * np.diff(parameters) > -1e-6)
     table = {"#Df": parameters, "LogLik": values, "Df": df, "Chisq": statistics}
-    table["Pr(>Chisq)"] = np.where(is_nested, p_values, np.nan)
+    table["Pr(>Chisq)"] = np.where(is_nested & ~np.isnan(testable(models, df)), p_values, np.nan)
     return of_models(table, models, "Likelihood ratio test\n\n", LikelihoodRatioTable)
 
 

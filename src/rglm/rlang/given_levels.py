@@ -31,11 +31,12 @@ def check_given_levels(learn: Learner, values: Factor, levels: Sequence[str], ex
 def _report(call: str, unused: list[str], strays: list[str]) -> None:
     level_of = {form: level for level in unused for form in _forms(level)}
     for stray in strays:
-        if alike := sorted(level_of[form] for form in _forms(stray) if form in level_of):
+        near = (level_of[form] for form in _forms(stray) if form in level_of)
+        if alike := sorted(level for level in near if not _are_of_a_series(level, stray)):
             with blaming(call):  # on Dask this runs outside the expression
                 raise DataError(
                     f"the level {alike[0]!r} matches no value, and the value {stray!r} matches no level, so its rows "
-                    f"would become missing. Spell them alike or, if they do differ, leave {alike[0]!r} out."
+                    f"would become missing. Spell them alike or, if they do differ, add exclude = {stray!r}."
                 )
     warn(
         f"In '{call}', no value matches {listing(unused, 5)}, and no level matches {listing(strays, 5)}, whose rows "
@@ -44,9 +45,14 @@ def _report(call: str, unused: list[str], strays: list[str]) -> None:
     )
 
 
+def _are_of_a_series(one: str, other: str) -> bool:
+    """As are groupA and groupB."""
+    return one[:-1] == other[:-1] and one.casefold() != other.casefold()
+
+
 def _forms(label: str) -> set[str]:
     """Two labels share a form if they differ in case, in spacing, or by one letter added, changed or moved."""
-    text = label.casefold()
+    text = label.casefold() if len(label) > 2 else label  # the genotypes AA and Aa differ
     # The first letter stays, or east would be taken for west.
     inner = (place for word in _WORD.finditer(text) for place in range(word.start() + 1, word.end()))
     return {re.sub(r"[\s_]", "", form) for form in (text, *(text[:place] + text[place + 1 :] for place in inner))}

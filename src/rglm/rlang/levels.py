@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from rglm.arrays import Array
-from rglm.errors import DataError, listing
+from rglm.errors import DataError, about_cells, listing
 from rglm.rlang import limits
 from rglm.rlang.collation import collation_key
 from rglm.rlang.long_integers import refuse_rounded_codes
@@ -73,7 +73,7 @@ def held_to(
             unseen.append(np.append(np.less(positions, 0), False)[factor.codes])
             positions = [max(place, 0) for place in positions]  # any level will do for a row that is left out
         elif new := [level for level in factor.present(rows) if level in unknown]:
-            raise _new_levels_error(new, levels)
+            raise about_cells(_new_levels_error(new, levels), new)
     return replace(factor.moved(positions, levels), is_text=False)
 
 

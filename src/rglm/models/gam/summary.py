@@ -14,7 +14,7 @@ import pandas as pd
 from rglm.arguments import called, refuse_idle
 from rglm.errors import ArgumentError, check_dispersion, choose
 from rglm.inference.anova import analysis, falls, of_models
-from rglm.inference.comparable import check_same_data, check_same_distribution
+from rglm.inference.comparable import check_same_data, check_same_distribution, testable
 from rglm.inference.hypotheses import wald_statistic
 from rglm.inference.likelihood import bayesian_criterion
 from rglm.inference.performance.r_squared import RSquared, usual_r2
@@ -209,12 +209,10 @@ def _analysis(
     )
     if kind == "F" and is_known:
         raise ArgumentError("The F test needs an estimated dispersion, and this one is fixed. Use test='Chisq'.")
-    table, scaled = (
-        {"Resid. Df": residual_df, "Resid. Dev": deviances, "Df": df, "Deviance": gains},
-        gains / (dispersion or largest.dispersion),
-    )
+    table = {"Resid. Df": residual_df, "Resid. Dev": deviances, "Df": df, "Deviance": gains}
+    df, scaled = testable(models, df), gains / (dispersion or largest.dispersion)
     if kind == "F":
-        ratios = np.where(scaled * df > 0, scaled / np.where(df == 0, 1, df), np.nan)
+        ratios = np.where(scaled * df > 0, scaled / df, np.nan)
         table |= {"F": ratios, "Pr(>F)": special.fdtrc(np.abs(df), residual_df.min(), ratios)}
     elif kind != "none":
         table["Pr(>Chi)"] = chi_squared_p(scaled * np.sign(df), df)

@@ -22,6 +22,7 @@ from rglm.inference.comparable import (
     check_same_or_limit,
     labels_of,
     on_one_footing,
+    testable,
 )
 from rglm.inference.hypotheses import wald_statistic
 from rglm.inference.likelihood import bayesian_criterion
@@ -86,7 +87,8 @@ def _compared(results: Sequence[Result], refits: bool) -> AnovaTable:
         "BIC": list(map(bayesian_criterion, models)),
         "logLik": -twice / 2,
     }
-    table |= {"-2*log(L)": twice, "Chisq": statistics, "Df": df, "Pr(>Chisq)": chi_squared_p(statistics, df)}
+    p_values = chi_squared_p(statistics, testable(models, df))
+    table |= {"-2*log(L)": twice, "Chisq": statistics, "Df": df, "Pr(>Chisq)": p_values}
     listed = (f"{label}: {model.formula}" for label, model in zip(labels, models, strict=True))
     heading = "\n".join(["refitting model(s) with ML (instead of REML)"] * is_refitted + ["Models:", *listed])
     return AnovaTable(table, labels, heading, models=[model.formula for model in models])

@@ -19,7 +19,7 @@ from rglm.rlang.state import Learner
 from rglm.rlang.values import Deferred, Factor, Matrix, Value, columns_in, flag, numbered, numbers, scalar, whole, word
 
 _EXTRAPOLATIONS = ("raise", "clip", "na", "zero", "extend")
-_MODERATE = 1e50
+_MODERATE, _ROWS_AT_ONCE = 1e50, 2**15
 
 
 @function("bs")
@@ -79,8 +79,8 @@ def ns(
 def _deferred(x: Array, basis: Callable[[Array], Array]) -> Matrix:
     """Only x is then checked for extreme values, so the basis must have none."""
     ends = np.array([np.fmin.reduce(x, initial=np.inf), np.fmax.reduce(x, initial=-np.inf)])
-    at_ends = numbered(basis(ends))
-    if 1 / _MODERATE < np.abs(ends).max() < _MODERATE and np.abs(at_ends.columns).max() < _MODERATE:
+    at_ends = numbered(basis(ends)) if 1 / _MODERATE < np.abs(ends).max() < _MODERATE else None
+    if at_ends is not None and np.abs(at_ends.columns).max() < _MODERATE:
         return Deferred(x, basis, at_ends.names)
     return numbered(basis(x))
 
@@ -151,7 +151,8 @@ def _formulaic_bs(
     power = 3 if degree is None else whole(degree, "degree", 0, limits.DEGREE)
     sample = partial(known, x) if beyond == "extend" else partial(_inside, x, ends)
     inner = _formulaic_knots(df, knots, power + intercept, ends, learn, sample)
-    return numbered(_formulaic_basis("bs", x, inner, ends, beyond, degree=power, include_intercept=intercept))
+    options = {"degree": power, "include_intercept": intercept}
+    return _deferred(x, lambda some: _formulaic_basis("bs", some, inner, ends, beyond, **options))
 
 
 def _cubic(
@@ -183,11 +184,13 @@ def _cubic(
 
         def sums() -> Array:
             rows = _inside(values, ends) if beyond == "na" else known(values)
-            free = _formulaic_basis(name, rows, inner, ends, "clip" if beyond == "clip" else "extend")
-            return np.append(free.sum(axis=1), len(rows))
+            way, parts = "clip" if beyond == "clip" else "extend", np.array_split(rows, 1 + len(rows) // _ROWS_AT_ONCE)
+            return np.append(
+                sum(_formulaic_basis(name, each, inner, ends, way).sum(axis=1) for each in parts), len(rows)
+            )
 
         given = learn("means", sums, operator.add, lambda totals: totals[:-1] / totals[-1])[None]
-    return numbered(_formulaic_basis(name, values, inner, ends, beyond, constraints=given))
+    return _deferred(values, lambda some: _formulaic_basis(name, some, inner, ends, beyond, constraints=given))
 
 
 for _name in ("cr", "cc"):
