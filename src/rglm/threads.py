@@ -30,6 +30,15 @@ def ordered_map(function: Callable[[Item], Result], items: Sequence[Item], paral
     return _in_pool(function, items, threads)
 
 
+def in_batches(function: Callable[[Item], Result], items: Sequence[Item], parallel: bool) -> list[Result]:
+    """The same, for items that may be so many and so quick that handing over each would take longer."""
+    if not parallel:
+        return list(map(function, items))
+    size = len(items) // (2 * _MOST_THREADS) + 1
+    batches = [items[first : first + size] for first in range(0, len(items), size)]
+    return [result for some in ordered_map(lambda batch: list(map(function, batch)), batches) for result in some]
+
+
 def _in_pool(function: Callable[[Item], Result], items: Sequence[Item], threads: int) -> Iterator[Result]:
     waiting: deque[Future[Result]] = deque()
     for item in items:

@@ -27,13 +27,13 @@ def weighted_gram(columns: Array, weights: Array, precision: type = float) -> Ar
     """X'WX from X', for weights that are not negative. Its symmetry saves up to half the work."""
     first = weights[0]
     if abs(weights[-1] - first) < 1e-15 * first and np.ptp(weights) < 1e-15 * first:  # as when a binary logit starts
-        return _gram(columns.astype(precision, copy=False)) * weights[:1]
+        return _gram(columns.astype(precision, copy=False)) * float(first)
     roots: Array = np.sqrt(weights, dtype=precision)
     if precision is float:
         return _gram(columns * roots)
     scaled: Array = columns.astype(precision)
     scaled *= roots
-    return _gram(scaled).astype(float)
+    return _gram(scaled)
 
 
 def _gram(columns: Array) -> Array:

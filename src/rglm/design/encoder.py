@@ -23,6 +23,8 @@ _BLOCK_ENTRIES = 350_000  # a block of about 3 MB stays in cache through a pass
 _FEWEST_ROWS, _MOST_ROWS = 4096, 65_536
 _SHARES, _USUAL_ROWS = 10, 16_384  # a pass has about 20 working columns for each block in hand, so blocks are many
 _ALWAYS_KEPT = 4_000_000  # entries, or 32 MB, which is about what a fit needs to work in
+_MANY_COLUMNS, _RUN = 64, 8
+_ROWS_FOR_EACH_COLUMN = 12  # so that adding up X'WX costs little beside forming it
 _CELLS_FOR_EACH_ROW = 8  # in the table of two factors, which each block makes anew
 _ROWS_FOR_EACH_GROUP = 2  # so that a block's sums by group cost less than its rows
 
@@ -68,10 +70,10 @@ class Encoder:
         y, weights, trials, offset = (None if each is None else each.copy() for each in own)
         return Encoder(self.plan, values, self.rows, Response(np.asarray(y), weights, trials), offset)
 
-    def spans(self) -> list[slice]:
+    def spans(self, fewest: int = _FEWEST_ROWS) -> list[slice]:
         """How the kept rows divide into blocks. It depends on the model alone, and never on the machine."""
         layout, count = self.plan.layout, len(self.rows)
-        size = max(_BLOCK_ENTRIES // max(len(layout.dense), 1), _FEWEST_ROWS)
+        size = max(_BLOCK_ENTRIES // max(len(layout.dense), 1), fewest)
         size = min(size, _MOST_ROWS, max(count // _SHARES, _USUAL_ROWS))
         cells = sorted(piece.cells for piece in layout.pieces)
         size = max(
@@ -83,6 +85,14 @@ class Encoder:
         blocks = 1 if count * max(layout.width, 10) < 200_000 else 2 * math.ceil(count / size / 2)
         size = 256 * math.ceil(max(count, 1) / blocks / 256)
         return [slice(first, min(first + size, count)) for first in range(0, max(count, 1), size)]
+
+    def runs(self) -> list[list[slice]]:
+        """Spans to be encoded together. With many columns, a call for each in each block is most of the work."""
+        columns = len(self.plan.dense)
+        if columns < _MANY_COLUMNS or self.bases:
+            return [[span] for span in self.spans()]
+        *whole, last = self.spans(min(_ROWS_FOR_EACH_COLUMN * columns, _FEWEST_ROWS))
+        return [*(whole[first : first + _RUN] for first in range(0, len(whole), _RUN)), [last]]
 
     def typical_values(self) -> Array | None:
         """Medians of a sample of rows. As centres they are as good as means, and no outlier can spoil them."""
@@ -103,11 +113,24 @@ class Encoder:
                     centres[place] = median
         return centres
 
-    def block(self, span: slice, layout: Layout) -> Block:
+    def blocks(self, run: Sequence[slice], layout: Layout) -> list[Block]:
+        """For neighbouring spans of one size."""
+        if len(run) == 1:
+            return [self.block(run[0], layout)]
+        rows, shape = self._in_table(slice(run[0].start, run[-1].stop)), (len(run), run[0].stop - run[0].start)
+        numbers = {place: columns[:, rows].reshape(-1, *shape) for place, columns in self.numbers.items()}
+        dense = np.empty((shape[0], len(self.plan.dense), shape[1]))
+        self._fill(dense.swapaxes(0, 1), numbers, rows, layout)
+        return [self.block(span, layout, own) for span, own in zip(run, dense, strict=True)]
+
+    def block(self, span: slice, layout: Layout, dense: Array | None = None) -> Block:
         plan, response, rows = self.plan, self.response, self._in_table(span)
-        count = span.stop - span.start
-        numbers = {place: columns[:, rows] for place, columns in self.numbers.items()}
-        numbers |= {place: basis(rows) for place, basis in self.bases.items()}
+        count, numbers = span.stop - span.start, {}
+        if dense is None or plan.multipliers:
+            numbers = {place: columns[:, rows] for place, columns in self.numbers.items()}
+            numbers |= {place: basis(rows) for place, basis in self.bases.items()}
+        if dense is None:
+            self._fill(dense := np.empty((len(plan.dense), count)), numbers, rows, layout)
         codes, multipliers = np.empty((len(plan.groups), count), np.int32), np.empty((len(plan.multipliers), count))
         for place, group in enumerate(plan.groups):
             codes[place] = self._cells(group, rows)
@@ -119,7 +142,6 @@ class Encoder:
             else (None, None, self.offset, None)
         )
         y, weights, offset, trials = (None if v is None else v[..., rows].astype(float) for v in per_row)
-        dense = self._dense(numbers, rows, count, layout.centres)
         block = Block(layout, dense, codes, multipliers, np.zeros(count) if y is None else y, weights, offset, trials)
         return self._with_groups(block, span) if self.groups else block
 
@@ -131,20 +153,16 @@ class Encoder:
     def _in_table(self, span: Span) -> Span:
         return span if self.rows.kept is None else self.rows.kept[span]
 
-    def _dense(self, numbers: dict[int, Array], rows: Span, count: int, centres: Array | None) -> Array:
-        plan = self.plan
-        dense = np.empty((len(plan.dense), count))
-        shifts = [0.0] * len(dense) if centres is None else centres[plan.layout.dense].tolist()
-        for out, (product, factors, by_cell), shift in zip(dense, plan.dense, shifts, strict=True):
-            if by_cell is None and not shift:
-                out[:] = _product(product, numbers)
-            elif by_cell is None:
+    def _fill(self, dense: Array, numbers: dict[int, Array], rows: Span, layout: Layout) -> None:
+        shifts = [0.0] * len(dense) if layout.centres is None else layout.centres[self.plan.layout.dense].tolist()
+        for out, (product, factors, by_cell), shift in zip(dense, self.plan.dense, shifts, strict=True):
+            if by_cell is not None:
+                coded = by_cell.take(self._cells(factors, rows)).reshape(out.shape)
+                out[:] = _product(product, numbers) * coded if product else coded
+            elif shift:
                 np.subtract(_product(product, numbers), shift, out=out, dtype=float)
-            elif product:
-                np.multiply(_product(product, numbers), by_cell.take(self._cells(factors, rows)), out=out)
             else:
-                out[:] = by_cell.take(self._cells(factors, rows))
-        return dense
+                out[:] = _product(product, numbers)
 
     def _cells(self, factors: tuple[int, ...], rows: Span) -> Array:
         """The first factor varies fastest."""

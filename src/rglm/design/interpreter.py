@@ -23,7 +23,7 @@ from rglm.rlang.state import Learner, State, each
 from rglm.rlang.syntax import Call, Group, Infix, Literal, Name, Node, Prefix, names_in
 from rglm.rlang.times import counted
 from rglm.rlang.values import Logical, Matrix, Value, Vector, text_of
-from rglm.threads import ordered_map
+from rglm.threads import in_batches
 
 MANY_ROWS = 50_000  # from here on, threads repay their cost
 # Where the result jumps, the eighth digit of a float32 can decide it. Elsewhere it is not worth the time to round.
@@ -44,7 +44,7 @@ class Scope:
         """Evaluate expressions that must each have a value for every row."""
         nodes = tuple(nodes)
         names = [name for name in names_used(nodes) if name.key in self.bindings.columns]
-        read = list(ordered_map(self._read, names, parallel=len(self.table) >= MANY_ROWS))
+        read = in_batches(self._read, names, parallel=len(self.table) >= MANY_ROWS)
         each(self._conform, zip(names, read, strict=True))
         return each(self._variable, nodes)
 

@@ -18,7 +18,7 @@ from rglm.design.recipe import Recipe
 from rglm.errors import DataError
 from rglm.rlang.syntax import Literal, Name, Node, names_in
 from rglm.rlang.values import Deferred, Factor, Logical, Matrix, Vector, columns_in, labels_of, missing_in, taken
-from rglm.threads import ordered_map
+from rglm.threads import in_batches
 
 _SMALLEST, _LARGEST = 1e-100, 1e100  # sums of squares must stay within floating point
 
@@ -86,7 +86,7 @@ def model_frame(recipe: Recipe, scope: Scope, nodes: Sequence[Node]) -> ModelFra
     table, is_new = scope.table, scope.state.rows == "new"
     subset = None if is_new else recipe.arguments.get("subset")
     chosen = None if subset is None else _chosen(values[subset.text], recipe.label(subset))
-    sums = dict(zip(values, ordered_map(_squares, list(values.values()), len(table) >= MANY_ROWS), strict=True))
+    sums = dict(zip(values, in_batches(_squares, list(values.values()), len(table) >= MANY_ROWS), strict=True))
     doubtful = {text for text, total in sums.items() if total is not None and not _SMALLEST**2 < total < _LARGEST**2}
     columns = (node for node in nodes if isinstance(node, Name) and node.text not in doubtful)
     squares = {n.key: total for n in columns if (total := sums[n.text]) and _is_doubles(values[n.text])}

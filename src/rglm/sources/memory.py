@@ -37,12 +37,14 @@ class MemorySource:
     def of(encoder: Encoder, layout: Layout, keep: bool = True, is_parallel: bool = True) -> MemorySource:
         if keep and encoder.is_bulky:
             encoder, keep = encoder.detached(), False
-        spans, block = encoder.spans(), functools.partial(encoder.block, layout=layout)
         if not keep:
-            return MemorySource(spans, encoder.rows, block, is_parallel)
+            return MemorySource(
+                encoder.spans(), encoder.rows, functools.partial(encoder.block, layout=layout), is_parallel
+            )
         report_pass()
         with numerics():
-            return MemorySource(list(ordered_map(block, spans, is_parallel)), encoder.rows, None, is_parallel)
+            runs = ordered_map(functools.partial(encoder.blocks, layout=layout), encoder.runs(), is_parallel)
+            return MemorySource([block for run in runs for block in run], encoder.rows, None, is_parallel)
 
     @property
     def data(self) -> Table:
