@@ -11,6 +11,7 @@ from scipy.interpolate import BSpline
 
 import rglm
 
+IS_COPIED = int(pd.__version__.partition(".")[0]) < 3  # before pandas 3, a fit must copy the frame
 FORMULAS = ["y ~ bs(a, df = 12) + f", "y ~ ns(a, 6) * f + offset(b / 9)", "y ~ (a + b + c + d + e)^3"]
 
 
@@ -36,7 +37,7 @@ def test_a_large_fit_keeps_less_than_twice_its_columns(formula, used):
     rglm.glm(formula, rglm.poisson, data[:1000])
     tracemalloc.start()
     fit = rglm.glm(formula, rglm.poisson, data)
-    kept = tracemalloc.get_traced_memory()[0]
+    kept = tracemalloc.get_traced_memory()[0] - IS_COPIED * data.memory_usage().sum()
     tracemalloc.stop()
     assert kept < 2 * 8 * rglm.nobs(fit) * used
 
@@ -73,7 +74,7 @@ def test_an_edit_of_one_cell_behind_a_pandas_frame_is_noticed_or_harmless(name):
     arrays = columns(100_000)
     fit = rglm.lm("y ~ ns(a, 4) + b", pd.DataFrame(arrays, copy=False))
     arrays[name][1234] = 50
-    if int(pd.__version__.partition(".")[0]) < 3:  # the frame was copied
+    if IS_COPIED:
         assert rglm.update(fit).coef().equals(fit.coef())
         return
     with pytest.raises(rglm.DataError, match="has been edited"):
