@@ -45,26 +45,10 @@ with loading.without_collecting():
     from rglm.inference.additions import add1
     from rglm.inference.anova import anova
     from rglm.inference.performance.calibration import calibration
-    from rglm.inference.choice.averaging import model_avg, sw
-    from rglm.inference.choice.bootstrap import Boot
-    from rglm.inference.choice.cross_validation import cv_glm
-    from rglm.inference.choice.dredge import dredge, get_models
     from rglm.inference.checks.collinearity import vif
     from rglm.inference.performance.confusion import confusion_matrix, confusionMatrix
     from rglm.inference.covariance import cov2cor, vcov
     from rglm.inference.performance.delong import ci_auc, roc_test
-    from rglm.inference.effects.datagrid import datagrid
-    from rglm.inference.effects.delta import deltaMethod, dose_p
-    from rglm.inference.effects.displays import allEffects
-    from rglm.inference.effects.marginal import (
-        avg_comparisons,
-        avg_predictions,
-        avg_slopes,
-        comparisons,
-        predictions,
-        slopes,
-    )
-    from rglm.inference.effects.means import contrast, emmeans, emtrends, pairs, regrid
     from rglm.inference.fields import coef, deviance, df_residual, fitted, information, nobs, residuals, sigma, weights
     from rglm.inference.fields import fixef
     from rglm.inference.frames import model_frame, model_matrix
@@ -106,14 +90,6 @@ with loading.without_collecting():
     from rglm.models.glm.negative_binomial import glm_nb
     from rglm.models.glm.result import GLM
     from rglm.models.lm.fitting import LM, lm
-    from rglm.plots.curves import plot_effect
-    from rglm.plots.diagnostics import plot
-    from rglm.plots.events import iplot
-    from rglm.plots.forest import plot_coefficients
-    from rglm.plots.performance import plot_calibration, plot_roc
-    from rglm.plots.performance import plot_lift
-    from rglm.plots.rootogram import rootogram
-    from rglm.plots.simulated import plotQQunif, plotResiduals
     from rglm.report.augment import augment
     from rglm.report.broom import glance, tidy
     from rglm.report.interpret import interpret
@@ -126,6 +102,22 @@ with loading.without_collecting():
     from rglm.solver.control import glm_control
 
 if TYPE_CHECKING:
+    from rglm.inference.choice.averaging import model_avg, sw
+    from rglm.inference.choice.bootstrap import Boot
+    from rglm.inference.choice.cross_validation import cv_glm
+    from rglm.inference.choice.dredge import dredge, get_models
+    from rglm.inference.effects.datagrid import datagrid
+    from rglm.inference.effects.delta import deltaMethod, dose_p
+    from rglm.inference.effects.displays import allEffects
+    from rglm.inference.effects.marginal import (
+        avg_comparisons,
+        avg_predictions,
+        avg_slopes,
+        comparisons,
+        predictions,
+        slopes,
+    )
+    from rglm.inference.effects.means import contrast, emmeans, emtrends, pairs, regrid
     from rglm.models.absorbed.covariance import ssc
     from rglm.models.absorbed.fitting import feglm, feols, fepois
     from rglm.models.absorbed.result import Absorbed
@@ -152,6 +144,13 @@ if TYPE_CHECKING:
     from rglm.models.survey.design import svydesign
     from rglm.models.survey.fitting import svyglm
     from rglm.models.univariable import tbl_uvregression
+    from rglm.plots.curves import plot_effect
+    from rglm.plots.diagnostics import plot
+    from rglm.plots.events import iplot
+    from rglm.plots.forest import plot_coefficients
+    from rglm.plots.performance import plot_calibration, plot_lift, plot_roc
+    from rglm.plots.rootogram import rootogram
+    from rglm.plots.simulated import plotQQunif, plotResiduals
 
 __version__ = "0.1.0"
 
@@ -159,6 +158,15 @@ coefficients, fitted_values, resid, predict_glm = coef, fitted, residuals, predi
 
 # These load on first use, so that a script that needs only glm does not wait for them. scikit-learn is an extra.
 _LATER = {
+    "inference.choice.averaging": "model_avg sw",
+    "inference.choice.bootstrap": "Boot",
+    "inference.choice.cross_validation": "cv_glm",
+    "inference.choice.dredge": "dredge get_models",
+    "inference.effects.datagrid": "datagrid",
+    "inference.effects.delta": "deltaMethod dose_p",
+    "inference.effects.displays": "allEffects",
+    "inference.effects.marginal": "avg_comparisons avg_predictions avg_slopes comparisons predictions slopes",
+    "inference.effects.means": "contrast emmeans emtrends pairs regrid",
     "models.absorbed.covariance": "ssc",
     "models.absorbed.fitting": "feglm feols fepois",
     "models.absorbed.result": "Absorbed",
@@ -185,6 +193,13 @@ _LATER = {
     "models.survey.design": "svydesign",
     "models.survey.fitting": "svyglm",
     "models.univariable": "tbl_uvregression",
+    "plots.curves": "plot_effect",
+    "plots.diagnostics": "plot",
+    "plots.events": "iplot",
+    "plots.forest": "plot_coefficients",
+    "plots.performance": "plot_calibration plot_roc plot_lift",
+    "plots.rootogram": "rootogram",
+    "plots.simulated": "plotQQunif plotResiduals",
     "interop.sklearn": "GLMClassifier GLMRegressor",
 }
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -23,6 +24,21 @@ def _call_special(name: str, *values: Any, **options: Any) -> Any:
 
 
 special: Any = _Special()
+
+
+class Verbs:
+    """Stands for a module whose public functions become methods, without loading it."""
+
+    def __getattr__(self, name: str) -> _Verb:
+        return _Verb(name)
+
+
+class _Verb:
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __get__(self, fit: Any, owner: type | None = None) -> Any:
+        return getattr(sys.modules[__package__], self.name).__get__(fit, owner)
 
 
 @contextmanager

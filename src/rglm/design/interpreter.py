@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-import rglm.rlang.functions  # noqa: F401  (fills the registry)
 from rglm.data.column_types import ColumnType
 from rglm.data.table import Table
 from rglm.design.bindings import Bindings, language_name, names_used, unquoted_option
@@ -18,7 +17,7 @@ from rglm.rlang import operators
 from rglm.rlang.blame import blaming
 from rglm.rlang.contrasts import Contrast
 from rglm.rlang.decimals import FULL_WIDTH, as_decimals, width_of
-from rglm.rlang.functions.registry import FUNCTIONS
+from rglm.rlang.functions.registry import FUNCTIONS  # which its package fills
 from rglm.rlang.state import Learner, State, each
 from rglm.rlang.syntax import Call, Group, Infix, Literal, Name, Node, Prefix, names_in
 from rglm.rlang.times import counted

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -39,19 +39,25 @@ from rglm.inference.checks import (
     residual_tests,
     simulated_residuals,
 )
-from rglm.inference.choice import bootstrap, dredge
-from rglm.inference.effects import delta, displays, marginal, means
 from rglm.inference.performance import calibration, confusion, delong, hosmer_lemeshow, lift, r_squared, roc
 from rglm.inference.prediction import predict
+from rglm.loading import Verbs
 from rglm.model.fit import Fit
 from rglm.model.result import Result, S_co, fit_of
-from rglm.plots import curves, diagnostics, forest, performance, rootogram
 from rglm.printing.layout import Cells
 from rglm.printing.markup import html_report
 from rglm.report import augment, broom, interpret, summary
 from rglm.report.side_by_side import MakeTables
 from rglm.report.tables import by_term
 from rglm.sources.opening import per_row
+
+if TYPE_CHECKING:
+    from rglm.inference.choice import bootstrap, dredge
+    from rglm.inference.effects import delta, displays, marginal, means
+    from rglm.plots import curves, diagnostics, forest, performance, rootogram
+else:  # their functions load on first use
+    bootstrap = dredge = delta = displays = marginal = means = Verbs()
+    curves = diagnostics = forest = performance = rootogram = Verbs()
 
 
 class _NotAField:
