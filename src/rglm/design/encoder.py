@@ -44,7 +44,7 @@ class Encoder:
         self.undefined, self.groups = undefined, groups  # each grouping comes with every row's code
         self._of_slopes = [(each, Encoder(each.plan, values, rows)) for each, _ in groups if each.term.terms]
         self.factors = {place: value for place, value in enumerate(values) if isinstance(value, Factor)}
-        self.values, self.is_smooth = values, [callable(value) for value in values]
+        self.values = values
         self.numbers: dict[int, Array] = {}
         self.bases: dict[int, Callable[[Span], Array]] = {}
         for place, value in enumerate(values):
@@ -57,7 +57,7 @@ class Encoder:
     def is_bulky(self) -> bool:
         """Whether its blocks would take over twice the memory of the model frame, as splines and products can."""
         plan, stored = self.plan, len(self.plan.dense) + len(self.plan.multipliers) + 1
-        if stored * len(self.rows) < _ALWAYS_KEPT or self.groups or any(self.is_smooth):
+        if stored * len(self.rows) < _ALWAYS_KEPT or self.groups or any(map(callable, self.values)):
             return False
         given = sum(map(len, self.numbers.values())) + len(self.factors) + len(self.bases) + 1
         return stored + len(plan.groups) > 2 * given

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from rglm.data.columns import is_scalar
@@ -76,15 +76,14 @@ def make_recipe(
     """Settle names and arguments. Values given for each row join the table as columns of their own."""
     arguments = {name: _expression(name, given, table) for name, given in per_row.items() if given is not None}
     terms = terms.with_smooths if smoothing else terms
-    settings = _na_action(na_action), _contrasts(contrasts, terms)
-    nodes = [*terms.evaluated, *arguments.values(), *complete_in]
-    table = table_from_outside(nodes, outside) if table is None else table
+    recipe = Recipe(terms, arguments, _na_action(na_action), _contrasts(contrasts, terms), kept, complete_in, smoothing)
+    table = table_from_outside(recipe.nodes, outside) if table is None else table
     for name, node in arguments.items():
         if not isinstance(per_row[name], str | Node):
             table = with_values(table, node, per_row[name], name)
-    nodes += [node for each in terms.smooths for node in each.options.values()]
-    bindings, table = bind(nodes, table, outside, kept)
-    return Recipe(terms, arguments, *settings, bindings, complete_in, smoothing), table
+    options = (node for each in terms.smooths for node in each.options.values())
+    bindings, table = bind([*recipe.nodes, *options], table, outside, kept)
+    return replace(recipe, bindings=bindings), table
 
 
 def _expression(name: str, given: Any, table: Table | None) -> Node:

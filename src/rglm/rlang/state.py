@@ -52,9 +52,6 @@ class State:
     ) -> Any:
         if key in self.facts:
             return self.facts[key]
-        if self.rows == "all":
-            fact = self.facts[key] = finish(summarise())
-            return fact
         if self.rows == "partition":
             if merge is None:
                 raise FormulaError(

@@ -68,8 +68,8 @@ def gram_of(source: Source, weights: Weights) -> Array:
     return source.reduce(lambda block: block.products(weights(block), block.y)).gram()
 
 
-def accurate_root(gram: Array, source: Source, weights: Weights) -> Array:
-    root = cholesky(gram)
+def accurate_root(source: Source, weights: Weights) -> Array:
+    root = cholesky(gram := gram_of(source, weights))
     return root if root is not None and is_accurate(gram, root) else root_by_qr(source, weights)
 
 

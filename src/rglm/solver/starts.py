@@ -12,7 +12,7 @@ from rglm.blocks.products import Products
 from rglm.blocks.quadratic import QuadraticForm
 from rglm.blocks.source import Source, add_each
 from rglm.families.working import gap_to_edge
-from rglm.solver.algebra import accurate_root, cholesky, gram_of, inverse_of, solve_with
+from rglm.solver.algebra import accurate_root, cholesky, inverse_of, solve_with
 from rglm.solver.likelihood import Likelihood, Point
 from rglm.solver.totals import Totals
 
@@ -52,7 +52,7 @@ def without_far_rows(source: Source, totals: Totals) -> Source:
     def weights(block: Block) -> Array:
         return block.prior_weights
 
-    root = accurate_root(gram_of(source, weights), source, weights)
+    root = accurate_root(source, weights)
     distance, usual = QuadraticForm(inverse_of(root)), len(root) / totals.weight
     return source.map(lambda block: replace(block, weights=weights(block) / (1 + distance(block) / usual) ** 2))
 

@@ -18,7 +18,7 @@ from rglm.data.table import Table
 from rglm.design.encoder import Encoder
 from rglm.design.model_frame import Rows
 from rglm.progress import report_pass
-from rglm.threads import current_work, numerics, ordered_map
+from rglm.threads import numerics, ordered_map
 
 T = TypeVar("T")
 
@@ -51,9 +51,6 @@ class MemorySource:
         return self.rows.table
 
     def reduce(self, function: Callable[[Block], T], merge: Callable[[T, T], T] = operator.add) -> T:
-        if len(self.items) == 1 and self.view is None and current_work():  # a small fit is mostly such calls
-            report_pass()
-            return function(self.items[0])
         with numerics():
             return functools.reduce(merge, self._each(function))
 

@@ -15,7 +15,7 @@ from rglm.blocks.source import Source
 from rglm.solver.absorbed.cells import Cells
 from rglm.solver.absorbed.elimination import Elimination
 from rglm.solver.absorbed.structure import Structure
-from rglm.solver.algebra import Weights, accurate_root, cholesky, gram_of, inverse_of, is_accurate
+from rglm.solver.algebra import Weights, accurate_root, cholesky, inverse_of, is_accurate
 from rglm.solver.aliasing import R_TOLERANCE, NullSpace, check_no_overflow, find_basis
 
 TIGHT = 1e-7  # the accuracy of a solve that is refined once, and so has its square
@@ -153,7 +153,7 @@ def _told_apart(source: Source, left: Array, lengths: Array) -> tuple[Array, Nul
     whitening = np.zeros((len(lengths), len(basis.kept)))
     if len(basis.kept):
         kept = source.map(lambda block: block.select(basis.kept), keep=False)
-        root = accurate_root(gram_of(kept, prior_weights), kept, prior_weights) if basis.root is None else basis.root
+        root = accurate_root(kept, prior_weights) if basis.root is None else basis.root
         whitening[basis.kept] = inverse_of(root)
     if (null := basis.null) is None:
         return whitening, None

@@ -187,7 +187,7 @@ class _Part(NamedTuple):
         root = cholesky(gram := gram_of(rows, _prior))
         if len(columns) and not is_plainly_sound(basis.layout, gram, root):
             rows = (basis := find_basis(rows)).of(rows)
-            root = accurate_root(gram_of(rows, _prior), rows, _prior) if len(basis.kept) else None
+            root = accurate_root(rows, _prior) if len(basis.kept) else None
         axes = np.zeros((len(columns), 0)) if root is None or not len(root) else basis.lift(inverse_of(root))
         return _Part(basis, axes, np.sqrt(gram.diagonal()))
 
