@@ -104,6 +104,13 @@ class _BlasLimit:
 _BLAS = _BlasLimit()
 
 
+@functools.cache
+def blas_has_small_kernels() -> bool:
+    """Whether it is OpenBLAS on a processor with AVX-512."""
+    kernels = {getattr(library, "architecture", None) for library in _BLAS.libraries}
+    return not kernels.isdisjoint({"SkylakeX", "Cooperlake", "SapphireRapids"})
+
+
 class numerics:
     """A context of single-threaded BLAS and a silent NumPy: rglm checks for overflow and NaN itself."""
 

@@ -94,3 +94,14 @@ def test_steering_in_single_precision_changes_no_digit(columns, shared, unit, mo
     exact = rglm.glm("y ~ .", rglm.binomial, frame)
     assert steered.iter == exact.iter
     np.testing.assert_allclose(steered.tidy().iloc[:, 1:3], exact.tidy().iloc[:, 1:3], rtol=1e-7)
+
+
+@pytest.mark.parametrize("family", [rglm.binomial(), rglm.binomial("cloglog"), rglm.poisson(), rglm.poisson("sqrt")])
+def test_counts_that_start_from_a_table_follow_the_same_path_as_weighted_rows(family):
+    rng = np.random.default_rng(3)
+    frame = pd.DataFrame({"x": rng.random(3000), "one": 1.0})
+    frame["y"] = rng.binomial(1 if family.is_proportion else 9, 0.2 + 0.4 * frame.x)
+    plain, weighted = (glm("y ~ x + offset(x^2 / 9)", family, frame, weights=each) for each in (None, "one"))
+    assert plain.iter == weighted.iter
+    assert_allclose(plain.coefficients, weighted.coefficients, rtol=1e-11)
+    assert_allclose(plain.vcov(), weighted.vcov(), rtol=1e-11)

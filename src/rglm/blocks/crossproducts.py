@@ -5,10 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from rglm.arrays import Array
+from rglm.threads import blas_has_small_kernels
 
-# BLAS multiplies small matrices without repacking them, which halves the time for a narrow model.
+# Some processors' BLAS multiplies small matrices without repacking them, which halves the time for a narrow model.
 BATCH, MOST_BATCHED = 256, 32
-_TILE = 4  # the rows that its kernel takes at once
+_TILE = 4  # the rows that a kernel takes at once
 
 
 def cross(left: Array, right: Array) -> Array:
@@ -16,6 +17,8 @@ def cross(left: Array, right: Array) -> Array:
     batches = left.shape[1] // BATCH
     if batches < 4 or not 0 < len(left) <= MOST_BATCHED:
         return left.dot(right.T)
+    if not blas_has_small_kernels():  # a row at a time needs no repacking either
+        return np.array([right.dot(row) for row in left]) if len(left) <= _TILE else left.dot(right.T)
     end = batches * BATCH
     stacked_left = left[:, :end].reshape(len(left), batches, BATCH).transpose(1, 0, 2)
     stacked_right = right[:, :end].reshape(len(right), batches, BATCH).transpose(1, 2, 0)
@@ -40,9 +43,16 @@ def _gram(columns: Array) -> Array:
     count = len(columns)
     if count > MOST_BATCHED:
         return np.dot(columns, columns.T)
-    gram, half = np.empty((count, count)), _TILE * round(count / 2 / _TILE)
-    gram[half:] = cross(columns[half:], columns)
-    # One column to spare, since NumPy sends a matrix times its own transpose to a routine that is slow when narrow.
-    gram[:half, : half + 1] = cross(columns[:half], columns[: half + 1])
-    gram[:half, half:] = gram[half:, :half].T
+    gram = np.empty((count, count))
+    if blas_has_small_kernels():
+        top = _TILE * round(count / 2 / _TILE)
+        # One column to spare, since NumPy sends a matrix times its own transpose to a routine that always repacks.
+        gram[:top, : top + 1] = cross(columns[:top], columns[: top + 1])
+        gram[top:] = cross(columns[top:], columns)
+    else:
+        top = count - count % _TILE  # each row beyond whole tiles would cost as much as a tile
+        gram[:top, :top] = np.dot(columns[:top], columns[:top].T)
+        for row in range(top, count):
+            gram[row] = columns.dot(columns[row])
+    gram[:top, top:] = gram[top:, :top].T
     return gram

@@ -19,7 +19,7 @@ from rglm.design.response import Response
 from rglm.rlang.values import Deferred, Factor, Matrix, Vector, columns_in, taken
 
 Span = slice | Array
-_BLOCK_ENTRIES = 350_000  # a block of about 3 MB stays in cache through a pass
+_BLOCK_ENTRIES = 700_000  # about 6 MB stays in cache through a pass. With less, threads queue for Python's lock
 _FEWEST_ROWS, _MOST_ROWS = 4096, 65_536
 _SHARES, _USUAL_ROWS = 10, 16_384  # a pass has about 20 working columns for each block in hand, so blocks are many
 _ALWAYS_KEPT = 4_000_000  # entries, or 32 MB, which is about what a fit needs to work in

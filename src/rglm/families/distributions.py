@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from rglm.arrays import Array
+from rglm.arrays import Array, as_counts
 from rglm.families.family import Sample
 from rglm.loading import special
 
@@ -52,12 +52,10 @@ def _log_factorial(counts: Array) -> Array:
 
 
 def _log_gamma_of_counts(counts: Array, shift: float) -> Array:
-    """log Gamma(counts + shift). Counts repeat, so a table of them is much the faster way."""
-    if 0 <= counts.min(initial=0) <= (largest := counts.max(initial=0)) < len(counts):
-        whole = counts.astype(np.intp)
-        if np.array_equal(whole, counts):
-            return special.gammaln(np.arange(largest + 1) + shift)[whole]
-    return special.gammaln(counts + shift)
+    """log Gamma(counts + shift)."""
+    if (whole := as_counts(counts, len(counts))) is None:
+        return special.gammaln(counts + shift)
+    return special.gammaln(np.arange(whole.max() + 1) + shift)[whole]
 
 
 def poisson_variance(mu: Array) -> Array:

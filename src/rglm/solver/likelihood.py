@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from rglm.arrays import EPS, Array, greatest
+from rglm.arrays import EPS, Array, as_counts, greatest
 from rglm.blocks.block import Block
 from rglm.blocks.products import Products
 from rglm.blocks.source import Source, add_each
@@ -27,6 +27,7 @@ _WEIGHT_DRIFT = 0.05  # the same, as a change in the row's weight
 _FIT_TO_STEP = 1e-11  # a Cholesky pivot under this share of its diagonal has too few digits even for a step
 _FIT_FOR_SINGLE = 100  # a condition number, for each column, since LAPACK's estimate in the 1-norm grows with them
 _SINGLE_FLOOR = 1e-20  # a sum of squares that is far from underflow
+_WORTH_A_TABLE = 1000  # rows
 _SHORT_STEP = 1e-3  # in any row's eta: the fall in deviance is then the Newton decrement, to within a third of this
 
 
@@ -106,8 +107,7 @@ class Likelihood:
         """
 
         def sums(block: Block) -> tuple[float, float, Products, int, int]:
-            eta = row_eta(self.family, block, beta)
-            rows = working(self.family, block.y, eta, block.weights)
+            eta, rows = _rows_at(self.family, block, beta)
             penalty, score = self._penalised(block, eta, rows.score)
             if beta is None:
                 score = score + rows.weight * (eta if block.offset is None else eta - block.offset)
@@ -186,8 +186,7 @@ class Likelihood:
 
     def _positive_curvature(self, block: Block, point: Point) -> Array:
         """Where the likelihood is not concave, rows that curve the wrong way keep a little of Fisher's weight."""
-        eta = row_eta(self.family, block, None if point.is_start else point.beta)
-        rows = working(self.family, block.y, eta, block.weights)
+        eta, rows = _rows_at(self.family, block, None if point.is_start else point.beta)
         weight = self._curvature(block, eta, rows, point.restraint)
         return np.where(weight > 0, weight, 0.1 * rows.weight)
 
@@ -206,6 +205,18 @@ class Likelihood:
             growth = working(family, block.y, eta + change, block.weights).weight / rows.weight
             drifting = int(np.count_nonzero((np.abs(growth - 1) > _WEIGHT_DRIFT) & (limit_side(family, block.y) == 0)))
         return int(np.count_nonzero(limit_side(family, block.y[running]))) if len(running) else 0, drifting
+
+
+def _rows_at(family: Family, block: Block, beta: Array | None) -> tuple[Array, Working]:
+    """At the start, unweighted rows differ only in their response, so each count is worked out once."""
+    if beta is None and len(block) >= _WORTH_A_TABLE and family.is_discrete:
+        is_plain = block.start is None and block.weights is None and block.trials is None
+        if is_plain and (counts := as_counts(block.y, len(block) // 2)) is not None:
+            y = np.arange(greatest(counts) + 1.0)
+            eta = starting_eta(family, y, 1.0)
+            return eta.take(counts), Working(*(each.take(counts) for each in working(family, y, eta)))
+    eta = row_eta(family, block, beta)
+    return eta, working(family, block.y, eta, block.weights)
 
 
 def row_eta(family: Family, block: Block, beta: Array | None) -> Array:
