@@ -22,7 +22,7 @@ Span = slice | Array
 _BLOCK_ENTRIES = 700_000  # about 6 MB stays in cache through a pass. With less, threads queue for Python's lock
 _FEWEST_ROWS, _MOST_ROWS = 4096, 65_536
 _SHARES, _USUAL_ROWS = 10, 16_384  # a pass has about 20 working columns for each block in hand, so blocks are many
-_ALWAYS_KEPT = 4_000_000  # entries, or 32 MB, which is about what a fit needs to work in
+_ALWAYS_KEPT = 2_000_000  # entries, or 16 MB, which is about what a fit needs to work in
 _MANY_COLUMNS, _RUN = 64, 8
 _ROWS_FOR_EACH_COLUMN = 12  # so that adding up X'WX costs little beside forming it
 _CELLS_FOR_EACH_ROW = 8  # in the table of two factors, which each block makes anew
@@ -74,7 +74,7 @@ class Encoder:
         """How the kept rows divide into blocks. It depends on the model alone, and never on the machine."""
         layout, count = self.plan.layout, len(self.rows)
         size = max(_BLOCK_ENTRIES // max(len(layout.dense), 1), fewest)
-        size = min(size, _MOST_ROWS, max(count // _SHARES, _USUAL_ROWS))
+        size = min(size, _MOST_ROWS, max(count // _SHARES, _USUAL_ROWS) // (1 + self.is_bulky))
         cells = sorted(piece.cells for piece in layout.pieces)
         size = max(
             size, min(math.prod(cells[-2:]) // _CELLS_FOR_EACH_ROW if len(self.plan.groups) > 1 else 0, 4 * _MOST_ROWS)

@@ -128,7 +128,8 @@ def _off_the_ends(knots: Array, low: float, high: float) -> Array:
 def _b_splines(knots: Array, order: int, x: Array, derivative: int = 0) -> Array:
     """By the recurrence of de Boor (1972), "On calculating with B-splines". The outer pieces go on beyond the ends."""
     count = len(knots) - order
-    basis = np.equal.outer(np.arange(count - order + 1), knots[order:count].searchsorted(x, "right")).astype(float)
+    is_past = np.vstack([np.ones(len(x), bool), knots[order:count, None] <= x, np.zeros(len(x), bool)])
+    basis = (is_past[:-1] != is_past[1:]).astype(float)
     for degree in range(1, order):
         left, right = knots[order - degree : count, None], knots[order : count + degree, None]
         span, raised = np.where(right > left, right - left, np.inf), np.zeros((len(basis) + 1, len(x)))
