@@ -150,12 +150,17 @@ def falls(values: Array) -> Array:
 
 
 def tests_of(table: dict[str, Array], test: str, largest: Model, dispersion: float | None) -> dict[str, Array]:
-    df, scale = table["Df"], largest.coefficients.dispersion if dispersion is None else dispersion
+    scale = largest.coefficients.dispersion if dispersion is None else dispersion
+    if test == "Cp":
+        return {"Cp": table["Resid. Dev"] + 2 * scale * (largest.nobs - table["Resid. Df"])}
+    return tests_of_gains(table["Rao" if test == "Rao" else "Deviance"], table["Df"], test, scale, largest.df_residual)
+
+
+def tests_of_gains(gains: Array, df: Array, test: str, scale: float, residual_df: float) -> dict[str, Array]:
+    """The columns that test falls in deviance. The models may be in either order."""
     with np.errstate(all="ignore"):
-        if test in ("Chisq", "Rao"):
-            return {"Pr(>Chi)": chi_squared_p(table["Rao" if test == "Rao" else "Deviance"] / scale * np.sign(df), df)}
         if test == "F":
-            ratio = table["Deviance"] / df / scale
+            ratio = gains / df / scale
             ratio[(df == 0) | (ratio < 0)] = np.nan
-            return {"F": ratio, "Pr(>F)": special.fdtrc(np.abs(df), largest.df_residual, ratio)}
-    return {"Cp": table["Resid. Dev"] + 2 * scale * (largest.nobs - table["Resid. Df"])} if test == "Cp" else {}
+            return {"F": ratio, "Pr(>F)": special.fdtrc(np.abs(df), residual_df, ratio)}
+        return {"Pr(>Chi)": chi_squared_p(gains / scale * np.sign(df), df)} if test in ("Chisq", "LRT", "Rao") else {}

@@ -12,7 +12,8 @@ import pandas as pd
 from rglm.arguments import public, refuse_idle
 from rglm.arrays import Array
 from rglm.errors import ArgumentError, as_numbers, listing, suggestion
-from rglm.inference.sandwich import ROBUST_TYPES, CovarianceTable, clustered, robust
+from rglm.inference.covariance_table import CovarianceTable, covariance_table
+from rglm.inference.sandwich import ROBUST_TYPES, clustered, robust
 from rglm.model.coefficients import Coefficients
 from rglm.model.generic import generic
 from rglm.model.model import Model
@@ -45,14 +46,6 @@ def vcov(
         vcov, complete = None, vcov
     complete = model_of(fit).conventions.shows_aliased if complete is None else complete
     return covariance_table(coefficients_with(fit, vcov, cluster), complete)
-
-
-def covariance_table(coefficients: Coefficients, complete: bool = False) -> pd.DataFrame:
-    matrix, names = coefficients.each.covariance, coefficients.names
-    if coefficients.covered is not None or (not complete and coefficients.rank < len(names)):
-        kept = np.flatnonzero((complete | ~coefficients.aliased)[: coefficients.covered])
-        matrix, names = matrix[np.ix_(kept, kept)], names[kept]
-    return pd.DataFrame(matrix, names.view(), names.view(), copy=False)
 
 
 @public

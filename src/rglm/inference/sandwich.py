@@ -17,6 +17,7 @@ from rglm.arrays import Array
 from rglm.blocks.block import Block
 from rglm.design.clusters import Clusters
 from rglm.errors import ArgumentError, LimitError, choose, listing, warn
+from rglm.inference.covariance_table import covariance_table
 from rglm.model.coefficients import Coefficients
 from rglm.model.protocols import RowScores, Scores
 from rglm.model.result import Result, check_has_no_groups, fit_of
@@ -52,7 +53,7 @@ def vcovHC(fit: Result, type: str = "HC3") -> pd.DataFrame:
         >>> vcovHC(fit, "HC0").loc["smoke", "smoke"].round(4)
         0.1352
     """
-    return _table(robust(fit, type))
+    return covariance_table(robust(fit, type))
 
 
 @public
@@ -74,24 +75,7 @@ def vcovCL(fit: Result, cluster: Any, type: str | None = None, cadjust: bool = T
         >>> vcovCL(fit, "age").loc["smoke", "smoke"].round(4)
         0.0849
     """
-    return _table(clustered(fit, cluster, type, cadjust))
-
-
-class CovarianceTable(pd.DataFrame):
-    """It remembers its source, since the NaN of a diverging coefficient hides the variance of finite contrasts."""
-
-    _internal_names_set = pd.DataFrame._internal_names_set | {"_source"}
-    _source: Coefficients | None = None
-
-
-def _table(coefficients: Coefficients) -> pd.DataFrame:
-    kept = np.flatnonzero(~coefficients.aliased[: coefficients.covered])
-    parts = coefficients.each.covariance[np.ix_(kept, kept)], coefficients.names[kept], coefficients.names[kept]
-    if not coefficients.is_separated and coefficients.covered is None:
-        return pd.DataFrame(*parts)
-    table = CovarianceTable(*parts)
-    table._source = coefficients
-    return table
+    return covariance_table(clustered(fit, cluster, type, cadjust))
 
 
 def _with_scores(result: Result) -> Scores:

@@ -11,7 +11,8 @@ from typing import Any, TypeVar, cast
 import numpy as np
 import pandas as pd
 
-from rglm.inference.covariance import Covariance, coefficients_with, cov2cor, covariance_table
+from rglm.inference.covariance import Covariance, coefficients_with, cov2cor
+from rglm.inference.covariance_table import covariance_table
 from rglm.inference.prediction.predict import with_dispersion
 from rglm.inference.wald import coefficient_columns
 from rglm.model.cautions import cautions

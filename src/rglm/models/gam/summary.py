@@ -13,7 +13,7 @@ import pandas as pd
 
 from rglm.arguments import called, refuse_idle
 from rglm.errors import ArgumentError, check_dispersion, choose
-from rglm.inference.anova import analysis, falls, of_models
+from rglm.inference.anova import analysis, falls, of_models, tests_of_gains
 from rglm.inference.comparable import check_same_data, check_same_distribution, testable
 from rglm.inference.hypotheses import wald_statistic
 from rglm.inference.likelihood import bayesian_criterion
@@ -210,12 +210,7 @@ def _analysis(
     if kind == "F" and is_known:
         raise ArgumentError("The F test needs an estimated dispersion, and this one is fixed. Use test='Chisq'.")
     table = {"Resid. Df": residual_df, "Resid. Dev": deviances, "Df": df, "Deviance": gains}
-    df, scaled = testable(models, df), gains / (dispersion or largest.dispersion)
-    if kind == "F":
-        ratios = np.where(scaled * df > 0, scaled / df, np.nan)
-        table |= {"F": ratios, "Pr(>F)": special.fdtrc(np.abs(df), residual_df.min(), ratios)}
-    elif kind != "none":
-        table["Pr(>Chi)"] = chi_squared_p(scaled * np.sign(df), df)
+    table |= tests_of_gains(gains, testable(models, df), kind, dispersion or largest.dispersion, residual_df.min())
     return of_models(table, models, "Analysis of Deviance Table\n\n", AnovaTable)
 
 
