@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from rglm.arrays import Array, least
+from rglm.arrays import Array, greatest, least
 from rglm.blocks.crossproducts import BATCH, cross, weighted_gram
 from rglm.blocks.layout import Layout, Piece, as_dense
 from rglm.blocks.products import Products
@@ -68,8 +68,9 @@ class Block:
         if weights is None:
             by_cell = [self._tally(self.multiplied(vector, piece), piece, piece) for piece in pieces]
             return Products(self.layout, [sums[:, None] for sums in (np.dot(self.dense, vector), *by_cell)], [])
-        if not pieces and len(self.dense) >= _FEWEST_SYMMETRIC and len(self) > BATCH and least(weights) >= 0:
-            gram = weighted_gram(self.dense, weights, precision)
+        is_large = len(self.dense) >= _FEWEST_SYMMETRIC and len(self) > BATCH
+        if is_large and not pieces and (sign := _shared_sign(weights)):
+            gram = sign * weighted_gram(self.dense, weights if sign > 0 else -weights, precision)
             return Products(self.layout, [np.column_stack([gram, np.dot(self.dense, vector)])], [])
         weighted = np.empty((len(self.dense) + 1, len(self)))
         np.multiply(self.dense, weights, out=weighted[:-1])
@@ -179,6 +180,11 @@ class Block:
             values = ones if piece.multiplier is None else self.multipliers[piece.multiplier]
             self._sparse[key] = sparse.csc_array((values, self.codes[piece.group], pointers), (piece.cells, len(self)))
         return self._sparse[key]
+
+
+def _shared_sign(weights: Array) -> int:
+    """0 if they have both. Those between two classes of a multinomial model are all negative."""
+    return 1 if least(weights) >= 0 else -1 if greatest(weights) <= 0 else 0
 
 
 @lru_cache(maxsize=4)

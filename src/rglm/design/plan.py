@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Sequence
@@ -24,6 +25,7 @@ from rglm.rlang import limits
 
 _NARROW = 3  # a term this narrow is cheaper as numbers if it has a multiplier, or is one of a crowd
 _MANY_NUMBERS = 24  # and so it is beside this many numeric columns, whose sums by cell cost more than a product
+_FEW_DUMMIES = 1 / 3  # of the columns. With no more, one symmetric product of them all is quicker than sums by cell
 _SMALL_MATRIX = 2**17  # below this many entries, calls cost more than arithmetic and dummies are faster than codes
 
 
@@ -62,8 +64,11 @@ def _plan(terms: Terms, given: tuple[Variable | None, ...], rows: int) -> Plan:
     variables = [variable or Variable("", ()) for variable in given]
     is_factor = [variable.contrast is not None for variable in variables]
     codings = contrasted(terms, is_factor)
-    width = _checked_width(terms, variables, codings)
-    is_small, is_crowded = rows * width <= _SMALL_MATRIX and width <= 32, sum(map(bool, codings)) > MOST_CODED_TERMS
+    widths = _checked_widths(terms, variables, codings)
+    width, dummies = sum(widths) + terms.intercept, sum(itertools.compress(widths, codings))
+    is_small = rows * width <= _SMALL_MATRIX and width <= 32
+    is_all_dense = is_small or dummies <= _FEW_DUMMIES * sum(widths)
+    is_crowded = sum(map(bool, codings)) > MOST_CODED_TERMS
     is_crowded |= sum(len(each.suffixes) for each in variables if not each.contrast) >= _MANY_NUMBERS
     columns: list[Column] = []
     dense: dict[int, DenseColumn] = {}
@@ -75,7 +80,7 @@ def _plan(terms: Terms, given: tuple[Variable | None, ...], rows: int) -> Plan:
         for part in parts:
             if not part.factors:
                 dense[int(part.places[0])] = DenseColumn(part.multiplier)
-            elif is_small or ((part.multiplier or is_crowded) and len(part.places) <= _NARROW):
+            elif is_all_dense or ((part.multiplier or is_crowded) and len(part.places) <= _NARROW):
                 for place, by_cell in zip(part.places.tolist(), as_dense(part.by_cell).T, strict=True):
                     dense[place] = DenseColumn(part.multiplier, part.factors, by_cell)
             else:
@@ -103,8 +108,8 @@ def _term(number: int, row: Any, first: int) -> tuple[list[Column], list[CodedCo
     return columns, [CodedColumns(tuple(factors), product, np.array(own), by_cell) for product, own in places.items()]
 
 
-def _checked_width(terms: Terms, variables: Sequence[Variable], codings: Sequence[dict[int, bool]]) -> int:
-    """Counted before anything is built, so that a model past the limits is refused at once."""
+def _checked_widths(terms: Terms, variables: Sequence[Variable], codings: Sequence[dict[int, bool]]) -> list[int]:
+    """Each term's columns, counted before anything is built, so that a model past the limits is refused at once."""
 
     def count(variable: int, by_contrasts: bool) -> int:
         return len(suffixes_in_term(variables[variable], by_contrasts))
@@ -122,4 +127,4 @@ def _checked_width(terms: Terms, variables: Sequence[Variable], codings: Sequenc
     cells = [math.prod(len(variables[variable].suffixes) for variable in coding) for coding in codings]
     refuse_above(limits.COLUMNS, sum(widths), "columns", widths)
     refuse_above(limits.CELLS, max(cells, default=0), "combinations of levels", cells)
-    return sum(widths) + terms.intercept
+    return widths
