@@ -354,3 +354,22 @@ def test_the_rank_of_several_factors_is_that_of_their_dummies(third, sampled, mo
 def test_a_known_dispersion_leaves_the_rank_until_it_is_needed(monkeypatch):
     monkeypatch.setattr("rglm.models.absorbed.fit.rank_of", None)
     assert fepois("fatal ~ beertax | state + year", DEATHS, "~ state").vcov().shape == (1, 1)
+
+
+@pytest.mark.parametrize(
+    "terms", ["scale(lwt)", "I(lwt > median(lwt))", "ns(lwt, 3)", "cut(lwt, 3)", "i(ftv, lwt, ref = c(0, 6))"]
+)
+def test_as_in_fixest_functions_learn_from_the_subset_alone(births, terms):
+    formula, some = f"bwt ~ {terms} | race", births[(births.age > 20) & (births.ftv < 3)]
+    fit = feols(formula, births, subset="~ age > 20 & ftv < 3")
+    expected = feols(formula.replace("c(0, 6)", "0"), some)
+    for each in (fit, pickle.loads(pickle.dumps(fit)).update()):
+        assert_allclose(each.coefficients, expected.coefficients)
+        assert_allclose(each.predict(some), expected.fitted())
+        assert_allclose(rglm.model_matrix(each), rglm.model_matrix(expected))
+
+
+def test_partitions_outside_the_subset_teach_nothing(births):
+    births = births.sort_values("age", ignore_index=True)
+    fit = feols("bwt ~ poly(lwt, 2) + factor(ftv) | race", dd.from_pandas(births, 4), subset="age > 24")
+    assert_allclose(fit.coefficients, feols(fit.formula, births[births.age > 24]).coefficients)

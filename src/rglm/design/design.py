@@ -137,7 +137,8 @@ class Design:
         return [name for name in self.recipe.bindings.columns if self.type_of(name).kind == kind]
 
     def scope(self, table: Table, rows: Any) -> Scope:
-        return Scope(table, self.recipe.bindings, State(dict(self.facts), "kept" if table.omission else rows))
+        state = State(dict(self.facts), "kept" if table.omission else rows)
+        return Scope(table, self.recipe.bindings, state, self.recipe.subsets_first and rows != "new")
 
     def finds(self, node: Node, table: Table) -> bool:
         return all(name in table for name in names_in(node) if name in self.recipe.bindings.columns)

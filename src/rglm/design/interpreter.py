@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from rglm.rlang.functions.registry import FUNCTIONS  # which its package fills
 from rglm.rlang.state import Learner, State, each
 from rglm.rlang.syntax import Call, Group, Infix, Literal, Name, Node, Prefix, names_in
 from rglm.rlang.times import counted
-from rglm.rlang.values import Logical, Matrix, Value, Vector, text_of
+from rglm.rlang.values import Logical, Matrix, Value, Vector, taken, text_of
 from rglm.threads import in_batches
 
 MANY_ROWS = 50_000  # from here on, threads repay their cost
@@ -33,19 +34,36 @@ LABELLING_FUNCTIONS |= {"interaction", "as.character", "paste", "paste0"}
 
 
 class Scope:
-    def __init__(self, table: Table, bindings: Bindings, state: State) -> None:
+    def __init__(self, table: Table, bindings: Bindings, state: State, subsets_first: bool = False) -> None:
+        """If it `subsets_first`, the rows outside the subset may have levels that no function has learnt."""
         self.table, self.bindings, self.state = table, bindings, state
+        self._for_functions = replace(state, unseen=[]) if subsets_first else state
         self.columns: dict[str, Vector | Matrix] = {}
         self.narrow = {key: width_of(v) for key, v in bindings.constants.items() if width_of(v) < FULL_WIDTH}
         self.decimal_width = FULL_WIDTH  # below that, numbers are read as the decimals that such floats stand for
 
     def variables(self, nodes: Iterable[Node]) -> list[Vector | Matrix]:
         """Evaluate expressions that must each have a value for every row."""
-        nodes = tuple(nodes)
+        self._load(nodes := tuple(nodes))
+        return each(self._variable, nodes)
+
+    def learn_within(self, subset: Node, nodes: Iterable[Node]) -> None:
+        """Have these expressions learn their means, knots and levels from the rows that meet a condition."""
+        computed = tuple(node for node in nodes if not isinstance(node, Name) and node is not subset)
+        if not computed:
+            return
+        self._load((subset, *computed))
+        condition, inner = self._variable(subset), copy.copy(self)
+        rows = np.flatnonzero(condition.truth == 1) if isinstance(condition, Logical) else np.arange(0)
+        if len(rows) or self.state.rows == "partition":  # otherwise the subset is about to be refused
+            inner.table = Table(None, self.table.index[rows])
+            inner.columns = {name: taken(value, rows) for name, value in self.columns.items()}
+            each(inner._variable, computed)
+
+    def _load(self, nodes: tuple[Node, ...]) -> None:
         names = [name for name in names_used(nodes) if name.key in self.bindings.columns]
         read = in_batches(self._read, names, parallel=len(self.table) >= MANY_ROWS)
         each(self._conform, zip(names, read, strict=True))
-        return each(self._variable, nodes)
 
     def _read(self, name: Name) -> Vector | Matrix:
         if name.owner and self.state.rows == "new":
@@ -123,7 +141,7 @@ class Scope:
 
     def _learner(self, node: Node, by_row: tuple[bool, ...]) -> Learner:
         """A median of decimals is not quite that of the floats, and it must tie with the decimals."""
-        learn = Learner(self.state, ("expression", node.text), by_row)
+        learn = Learner(self._for_functions, ("expression", node.text), by_row)
         return learn.part("decimals") if self.decimal_width < FULL_WIDTH and self._was_narrow(node) else learn
 
     def _was_narrow(self, node: Node) -> bool:

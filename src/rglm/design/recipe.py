@@ -29,6 +29,7 @@ class Recipe:
     bindings: Bindings = field(default_factory=Bindings)
     complete_in: tuple[Node, ...] = ()  # not in the model, but a row in which one is missing is dropped all the same
     smoothing: Smoothing | None = None
+    subsets_first: bool = False  # as fixest does, so that functions such as `scale` learn from the subset alone
 
     @property
     def nodes(self) -> list[Node]:
@@ -72,6 +73,7 @@ def make_recipe(
     kept: Bindings = _NOTHING_KEPT,
     complete_in: tuple[Node, ...] = (),
     smoothing: Smoothing | None = None,
+    subsets_first: bool = False,
 ) -> tuple[Recipe, Table]:
     """Settle names and arguments. Values given for each row join the table as columns of their own."""
     arguments = {name: _expression(name, given, table) for name, given in per_row.items() if given is not None}
@@ -83,7 +85,7 @@ def make_recipe(
             table = with_values(table, node, per_row[name], name)
     options = (node for each in terms.smooths for node in each.options.values())
     bindings, table = bind([*recipe.nodes, *options], table, outside, kept)
-    return replace(recipe, bindings=bindings), table
+    return replace(recipe, bindings=bindings, subsets_first=subsets_first and "subset" in arguments), table
 
 
 def _expression(name: str, given: Any, table: Table | None) -> Node:

@@ -164,7 +164,7 @@ def _fitted(
     reader = replace(family, is_discrete=False) if family.family == "poisson" else family
     with numerics(), progress(fitter.__name__):
         env = _with_clusters(env, data, spelt(vcov, []) if vcov and "~" in vcov else cluster)
-        options: Any = {"na_action": na_action, "contrasts": contrasts, "grouped": "absorbed"}
+        options: Any = {"na_action": na_action, "contrasts": contrasts, "grouped": "absorbed", "subsets_first": True}
         rows = observe(formula, data, reader, weights, subset, offset, env, **options)
         vcov = spelt(vcov or "iid", [each.text for each in rows.design.terms.grouped]) if cluster is None else None
         estimate, removed = None, {"singletons": 0, "perfect": 0, "separated": 0}
