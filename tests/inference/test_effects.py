@@ -362,3 +362,42 @@ def test_a_hypothesis_compares_averages_as_marginaleffects_does(logit):
 def test_a_refusal_names_the_function_that_was_called(logit):
     with pytest.raises(ArgumentError, match=r"^plot has no argument 'comparisons'"):
         rglm.plot(emmeans(logit, "race"), comparisons=True)
+
+
+@pytest.mark.parametrize(
+    ("response", "there", "back"),
+    [
+        ("100 * log(bwt)", np.log, np.exp),
+        ("I(log10(bwt) / 3)", np.log, np.exp),
+        ("-log(bwt)", np.log, np.exp),
+        ("log(bwt, base = 7)", np.log, np.exp),
+        ("log(bwt - 500)", lambda y: np.log(y - 500), lambda m: np.exp(m) + 500),
+        ("2 * sqrt(bwt)", np.sqrt, np.square),
+        ("scale(bwt)", np.positive, np.positive),
+        ("2 * asin(sqrt(bwt / 5000))", lambda y: np.arcsin(np.sqrt(y / 5000)), lambda m: np.sin(m) ** 2),
+        ("exp(bwt / 5000)", lambda y: np.exp(y / 5000), np.log),
+    ],
+)
+def test_means_undo_a_function_of_the_response(births, response, there, back):
+    means = emmeans(glm(f"{response} ~ factor(race)", data=births), "race", type="response").summary()
+    plain = emmeans(glm("y ~ factor(race)", data=births.assign(y=there(births.bwt))), "race").summary()
+    assert_allclose(means[["response", "lower.CL", "upper.CL"]], back(plain[["emmean", "lower.CL", "upper.CL"]]))
+    assert_allclose(means.SE, (back(plain.emmean + 1e-4 * plain.SE) - back(plain.emmean - 1e-4 * plain.SE)) / 2e-4)
+
+
+def test_means_say_when_the_response_cannot_be_undone(births):
+    means = emmeans(glm("I(bwt^0.3) ~ factor(race)", data=births), "race", type="response")
+    assert "on the scale of I(bwt^0.3), which cannot be undone" in str(means)
+
+
+def test_simple_contrasts_are_made_within_all_the_other_columns(logit):
+    means = emmeans(logit, "~ race | smoke")
+    assert str(rglm.pairs(means, simple="smoke")) == str(rglm.pairs(means, by="race"))
+    with pytest.raises(rglm.ArgumentError, match="simple names 'each'"):
+        rglm.contrast(means, simple="each")
+
+
+def test_tidy_of_marginal_effects_is_a_plain_frame(logit):
+    table = rglm.tidy(effects := logit.avg_slopes())
+    assert type(table) is pd.DataFrame
+    assert_allclose(table["std.error"], effects["std.error"])

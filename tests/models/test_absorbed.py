@@ -373,3 +373,8 @@ def test_partitions_outside_the_subset_teach_nothing(births):
     births = births.sort_values("age", ignore_index=True)
     fit = feols("bwt ~ poly(lwt, 2) + factor(ftv) | race", dd.from_pandas(births, 4), subset="age > 24")
     assert_allclose(fit.coefficients, feols(fit.formula, births[births.age > 24]).coefficients)
+
+
+def test_r2_takes_several_types(d):
+    fit = feols("size ~ x | a", d)
+    assert rglm.r2(fit, ["ar2", "wr2"]).to_dict() == {name: rglm.r2(fit, name) for name in ("ar2", "wr2")}

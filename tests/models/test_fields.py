@@ -32,3 +32,7 @@ def test_of_an_absorbed_models_summary(births):
 
 def test_of_a_hurdle(quine):
     assert rglm.hurdle("Days ~ Eth", quine, dist="negbin").SE_logtheta == pytest.approx(0.1571183, rel=1e-4)
+
+
+def test_of_a_negative_binomial_fit(quine):
+    assert rglm.glm_nb("Days ~ Eth", quine).twologlik == pytest.approx(-1106.633805)

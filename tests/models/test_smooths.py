@@ -360,3 +360,9 @@ def test_information_that_cannot_be_factored_is_an_error(monkeypatch):
     monkeypatch.setattr("rglm.solver.smoothing.solve.cholesky", lambda _: None)
     with pytest.raises(rglm.ConvergenceError, match="edge of their range"):
         gam("c ~ s(x)", poisson, wavy())
+
+
+def test_a_negative_scale_is_estimated_unless_the_family_fixes_it(births):
+    assert rglm.gam("bwt ~ s(lwt)", data=births, scale=-1).sig2 == rglm.gam("bwt ~ s(lwt)", data=births).sig2
+    with pytest.raises(rglm.ArgumentError, match="use a quasi family"):
+        rglm.gam("ftv ~ s(lwt)", rglm.poisson, births, scale=-1)

@@ -262,3 +262,9 @@ def test_orthogonal_terms_have_no_inflation_however_their_errors_correlate():
     fit = svyglm("y ~ a + b", svydesign("~psu", weights="~w", data=d))
     assert rglm.cov2cor(fit.vcov()).loc["a", "b"] > 0.5
     assert_allclose(rglm.vif(fit).GVIF, 1)
+
+
+def test_id_is_another_spelling_of_ids(births):
+    assert str(rglm.svydesign(id="~age", weights="~lwt", data=births)).endswith("(ids = ~age, weights = ~lwt)")
+    with pytest.raises(rglm.ArgumentError, match="id has no effect"):
+        rglm.svydesign("~age", id="~age", weights="~lwt", data=births)

@@ -35,6 +35,10 @@ class EffectsTable(TestTable):
         result.titles = dict(zip(columns, titles, strict=True))
         return result
 
+    def tidy(self) -> pd.DataFrame:
+        """A plain DataFrame. Its columns already have broom's names."""
+        return pd.DataFrame(self, copy=True)
+
     def _parts(self) -> Sequence[str | Cells]:
         omitted = len(self) - 2 * _ENDS if len(self) > _MOST_ROWS else 0
         rows, columns = self.iloc[[*range(_ENDS), *range(-_ENDS, 0)]] if omitted else self, {}

@@ -66,10 +66,16 @@ class EmmGrid(Printed):
         combined = self._coefficients.combine(np.where(is_known[:, None], self._functions, 0))
         return replace(combined, estimates=np.where(is_known, combined.estimates + self._constants, np.nan))
 
-    def _regrouped(self, by: Any) -> EmmGrid:
-        names = self._by if by is KEEP else tuple(names_given(by, "by"))
+    def _own_columns(self, given: Any, argument: str) -> tuple[str, ...]:
+        names = tuple(names_given(given, argument))
         for name in set(names) - set(self._labels):
-            raise ArgumentError(f"by names '{name}', which these means do not have. {suggestion(name, self._labels)}")
+            raise ArgumentError(
+                f"{argument} names '{name}', which these means do not have. {suggestion(name, self._labels)}"
+            )
+        return names
+
+    def _regrouped(self, by: Any) -> EmmGrid:
+        names = self._by if by is KEEP else self._own_columns(by, "by")
         if set(names) == set(self._by):
             return self
         return replace(self, _by=names, _is_pairwise=False, _adjust=self._adjust.replace("tukey", "sidak"))
@@ -196,9 +202,9 @@ class EmmGrid(Printed):
         return replace(self, _labels=labels, _transform=None, **changes)
 
     @public
-    def pairs(self, reverse: bool = False, adjust: str | None = None, by: Any = KEEP) -> EmmGrid:
+    def pairs(self, reverse: bool = False, adjust: str | None = None, by: Any = KEEP, simple: Any = None) -> EmmGrid:
         """Every difference."""
-        return self.contrast("pairwise", adjust=adjust, by=by, reverse=reverse)
+        return self.contrast("pairwise", adjust=adjust, by=by, simple=simple, reverse=reverse)
 
     @public
     def contrast(
@@ -208,11 +214,16 @@ class EmmGrid(Printed):
         *,
         adjust: str | None = None,
         by: Any = KEEP,
+        simple: Any = None,
         ref: Any = None,
         reverse: bool = False,
     ) -> EmmGrid:
         """Contrasts among the rows, within each combination of `by`."""
         refuse_idle("together with interaction", method=method is not None and interaction is not None)
+        refuse_idle("together with simple", by=by is not KEEP and simple is not None)
+        if simple is not None:
+            compared = self._own_columns(simple, "simple")
+            by = [name for name in self._labels if name not in compared]
         grid = self._regrouped(by)
         groups, varied = grid._groups(), [name for name in grid._labels if name not in grid._by]
         first = grid._labels[varied].iloc[groups[0]]

@@ -18,7 +18,7 @@ from rglm.inference.effects.grid import WEIGHTS, reference_grid
 from rglm.inference.effects.outcome_means import kind_of_means, means_of_outcomes, outcome_factor
 from rglm.inference.effects.separation import separation_note
 from rglm.inference.effects.settings import check_used, column_of, given_columns, names_given
-from rglm.inference.effects.transforms import transform_of
+from rglm.inference.effects.transforms import note_on_response, transform_of
 from rglm.model.model import Model
 from rglm.model.result import Result, model_of
 from rglm.printing.layout import Cells
@@ -84,7 +84,7 @@ def emmeans(
         specs: Columns by name, or `"~ a * b | c"`. A left-hand side, as in `"pairwise ~ a"`, adds those contrasts.
         by: Columns within which contrasts are made, like those after the bar.
         at: The values to use for some columns.
-        type: `"link"`, or `"response"` to undo the link, and any log or square root of the response.
+        type: `"link"`, or `"response"` to undo the link, and a function of the response such as a log.
         mode: For `multinom`, `"prob"` or `"latent"`. For `polr`, `"latent"`, `"prob"`, `"cum.prob"`, `"exc.prob"`,
             `"linear.predictor"` or `"mean.class"`. For counts, `"response"`, `"count"`, `"zero"` or `"prob0"`.
         weights: For the levels that are averaged over: `"equal"`, `"proportional"`, `"outer"`, `"cells"` or `"flat"`.
@@ -112,7 +112,8 @@ def emmeans(
         return _with_contrasts(grid, method, adjust, "emmeans")
     if offset is not None:
         grid = replace(grid, _constants=np.full(len(grid._labels), float(offset)))
-    grid = replace(grid, _transform=transform_of(model_of(fit)), _type=type)
+    notes = (*grid._notes, *filter(None, [note_on_response(model_of(fit))]))
+    grid = replace(grid, _transform=transform_of(model_of(fit)), _type=type, _notes=notes)
     return _with_contrasts(grid, method, adjust, "emmeans")
 
 
@@ -234,7 +235,9 @@ def _means_in(x: Any) -> EmmGrid:
 
 
 @public
-def pairs(x: EmmGrid | EmmList, reverse: bool = False, adjust: str | None = None, by: Any = KEEP) -> EmmGrid:
+def pairs(
+    x: EmmGrid | EmmList, reverse: bool = False, adjust: str | None = None, by: Any = KEEP, simple: Any = None
+) -> EmmGrid:
     """Every difference between two means. In R: `pairs`, from emmeans.
 
     Args:
@@ -248,7 +251,7 @@ def pairs(x: EmmGrid | EmmList, reverse: bool = False, adjust: str | None = None
         >>> confint(pairs(emmeans(fit, "smoke", type="response"), reverse=True)).iloc[0, :2].tolist()[0]
         'smoke1 / smoke0'
     """
-    return _means_in(x).pairs(reverse, adjust, by)
+    return _means_in(x).pairs(reverse, adjust, by, simple)
 
 
 @public
@@ -259,6 +262,7 @@ def contrast(
     *,
     adjust: str | None = None,
     by: Any = KEEP,
+    simple: Any = None,
     ref: str | int | None = None,
     reverse: bool = False,
 ) -> EmmGrid:
@@ -272,6 +276,7 @@ def contrast(
         adjust: `"tukey"`, `"dunnettx"`, `"sidak"`, `"bonferroni"`, `"scheffe"`, `"mvt"`, `"holm"`, `"hochberg"`,
             `"fdr"`, `"BY"` or `"none"`. The default is R's for the method.
         by: Columns within which to compare, or `None` to compare across them all.
+        simple: In place of `by`, the columns to compare within each combination of all the others.
         ref: The control, as a label or a position counted from 1.
         reverse: Take each difference the other way.
 
@@ -282,7 +287,7 @@ def contrast(
         >>> summary(contrast(emmeans(line, "smoke"), {"effect": [-1, 1]}))["estimate"].round(1).tolist()
         [-272.1]
     """
-    return _means_in(x).contrast(method, interaction, adjust=adjust, by=by, ref=ref, reverse=reverse)
+    return _means_in(x).contrast(method, interaction, adjust=adjust, by=by, simple=simple, ref=ref, reverse=reverse)
 
 
 @public

@@ -109,13 +109,17 @@ def r2(fit: Result) -> RSquared: ...
 def r2(fit: Result, type: str) -> float: ...
 
 
+@overload
+def r2(fit: Result, type: list[str]) -> pd.Series: ...
+
+
 @public
-def r2(fit: Result, type: str | None = None) -> RSquared | float:
+def r2(fit: Result, type: str | list[str] | None = None) -> pd.Series | float:
     """The R squared that is usual for the kind of model. In R: `performance::r2`.
 
     Args:
         fit: A fitted model.
-        type: For just one number, its label or fixest's name for it, such as `"ar2"`, `"wr2"` or `"pr2"`.
+        type: For just one number, its label or fixest's name for it, such as `"ar2"`, `"wr2"` or `"pr2"`. Or a list.
 
     Returns:
         A Series: `R2` and `R2_adjusted` for `lm`, `R2_Tjur` for a logistic model of single trials, and
@@ -135,6 +139,8 @@ def r2(fit: Result, type: str | None = None) -> RSquared | float:
     known = {name: label for name, label in _FIXEST.items() if label in measures} | {
         name: name for name in measures.index
     }
+    if isinstance(type, list | tuple):
+        return pd.Series({each: r2(fit, each) for each in type}, dtype=float)
     return float(measures[known[choose("type", type, known)]])
 
 

@@ -93,7 +93,7 @@ def gam(
         family: Any of `glm`'s, or `nb()` or `tw()`.
         method: `"GCV.Cp"`, which is UBRE if the dispersion is known, `"REML"` or `"ML"`.
         select: Also penalise each smooth's straight part, so that it can vanish.
-        scale: The dispersion, if it is known.
+        scale: The dispersion, if it is known. To estimate that of counts or proportions, use a quasi family.
         gamma: Above 1, it makes the fit smoother.
         sp: A smoothing parameter for each penalty, as in `fit.sp`. A negative one is estimated.
         knots: For a covariate of a `"cr"` or `"cc"` basis its knots, or for `"cc"` and `"ps"` the two ends.
@@ -115,7 +115,8 @@ def gam(
     needs_likelihood = is_unknown or dict(family.recipe).get("name") == "estimated_negative_binomial"
     if theta := dict(family.recipe).get("theta"):  # the shape is given, so there is no dispersion to estimate
         family = estimated_negative_binomial(theta, family.link)
-    check_number("scale", scale, 0, 1e300)
+    check_number("scale", scale, -1e300, 1e300)
+    scale = max(scale, 0) if family.dispersion is None else scale  # as in mgcv, a negative one is to be estimated
     check_number("gamma", gamma, 0.01, 1e6)
     if scale and family.dispersion is not None and scale != family.dispersion:
         raise ArgumentError(f"The {family.family} family's dispersion is 1. For another scale, use a quasi family.")

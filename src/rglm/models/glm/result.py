@@ -71,3 +71,8 @@ class GLM(Fitted[GlmSummary]):
     def SE_theta(self) -> float | None:
         """Its standard error."""
         return self._model.theta_error
+
+    @property
+    def twologlik(self) -> float:
+        """Twice the log-likelihood."""
+        return 2 * self._model.log_likelihood

@@ -39,7 +39,7 @@ class _Column(NamedTuple):
 
 @public
 def svydesign(
-    ids: Any,
+    ids: Any = None,
     probs: Any = None,
     strata: Any = None,
     *,
@@ -48,6 +48,7 @@ def svydesign(
     nest: bool = False,
     weights: Any = None,
     lonely_psu: str = "fail",
+    id: Any = None,
 ) -> SurveyDesign:
     """Describe how a sample was drawn. In R: `survey::svydesign`.
 
@@ -63,6 +64,7 @@ def svydesign(
         weights: The sampling weights, in place of `probs`. Without either they follow from `fpc`.
         lonely_psu: For a stratum with one cluster: `"fail"`, `"adjust"` to measure it from the overall mean,
             `"average"` to give it the other strata's mean variance, or `"certainty"` or `"remove"` to give it none.
+        id: How most R scripts spell `ids`.
 
     Returns:
         The design, for `svyglm`. Its `subset` method gives a domain.
@@ -77,7 +79,8 @@ def svydesign(
     refuse_idle("together with weights", probs=probs is not None and weights is not None)
     if data is None or is_dask(data):
         raise ArgumentError("svydesign needs data=, as a frame in memory. Of a Dask frame, call compute() first.")
-    if ids is None:
+    refuse_idle("together with ids", id=id is not None and ids is not None)
+    if (ids := id if ids is None else ids) is None:
         raise ArgumentError("ids must name the clusters, as in '~ psu', or be '~1' if there are none.")
     if not len(table := as_table(data)):
         raise DataError("The data have no rows.")
