@@ -67,3 +67,14 @@ def test_new_rows_need_not_have_every_level():
 def test_formulaic_levels_keep_their_own_refusal():
     with pytest.raises(rglm.DataError, match="leave out 'Medium'"):
         rglm.lm("y ~ C(g, levels=['Low', 'Fair', 'High'])", MOODS)
+
+
+@pytest.mark.parametrize("subset", ['g != "low"', '"Hihg" != g', 'g %in% c("High", "medium")'])
+def test_a_comparison_with_a_misspelt_level_warns(data, subset):
+    with pytest.warns(rglm.DataWarning, match="no value is '(low|Hihg|medium)', though some are '[LHM]"):
+        rglm.lm("y ~ 1", data, subset=subset)
+
+
+@pytest.mark.parametrize("subset", ['g != "None"', 'g %in% c("Low", "low")', 'g == "High"'])
+def test_other_comparisons_do_not(data, subset):
+    assert rglm.nobs(rglm.lm("y ~ 1", data, subset=subset)) in (10, 30)

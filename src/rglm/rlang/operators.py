@@ -13,6 +13,7 @@ from rglm.arrays import Array
 from rglm.errors import DataError, FormulaError, LimitError, listing
 from rglm.rlang import limits
 from rglm.rlang.collation import collation_key
+from rglm.rlang.given_levels import check_compared_levels
 from rglm.rlang.long_integers import EXACT, LONGEST, are_among, as_objects, comparable, is_long, large_among, packed
 from rglm.rlang.state import Learner
 from rglm.rlang.times import alike, time_arithmetic
@@ -76,6 +77,11 @@ def infix(symbol: str, left: Value, right: Value, learn: Learner) -> Value:
                 "+", vector(left), _range(np.zeros(1), _arithmetic("-", vector(right), vector(left), learn)), learn
             )
         return _range(left, right)
+    if symbol in ("==", "!=", "%in%") and isinstance(left, Factor) and isinstance(right, Factor):
+        if learn.by_row == (True, False):
+            check_compared_levels(learn, left, right.present())
+        elif learn.by_row == (False, True) and symbol != "%in%":
+            check_compared_levels(learn, right, left.present())
     if symbol == "%in%":
         return _is_in(vector(left), vector(right), learn)
     if isinstance(left, Matrix) and len(left.names) > 1 and symbol in _ARITHMETIC:
