@@ -46,3 +46,9 @@ def test_a_family_from_its_variance_and_deviance(frame):
         "mine", "log", np.square, lambda y, mu: 2 * (y / mu - 1 - np.log(y / mu)), (0, np.inf), allows_ends=False
     )
     assert_allclose(glm("size ~ x", own, frame).vcov(), glm("size ~ x", rglm.Gamma("log"), frame).vcov())
+
+
+@pytest.mark.parametrize("exponent", [5, -6])
+def test_a_high_power_passes_the_check_of_links(exponent, births):
+    fit = glm("I(bwt / 3000) ~ smoke", rglm.Gamma(rglm.power(exponent)), births)
+    assert_allclose(fit.fitted(), births.bwt.groupby(births.smoke).transform("mean") / 3000, rtol=1e-6)

@@ -183,7 +183,8 @@ class Family:
         eta = link.linkfun(mu)
         if not len(mu) or not np.allclose(link.linkinv(eta), mu, rtol=1e-6):
             raise ArgumentError(f"In the link '{link.name}', linkinv is not the inverse of linkfun. Correct one.")
-        step = 1e-6 * np.where(np.abs(eta) > 1e-3, np.abs(eta), np.abs(eta).max())
+        may_cross_zero = eta.min() <= 0  # a high power cannot, however near it comes
+        step = 1e-6 * np.where(may_cross_zero & (np.abs(eta) <= 1e-3), np.abs(eta).max(), np.abs(eta))
         slope = (link.linkinv(eta + step) - link.linkinv(eta - step)) / (2 * step)
         if not np.allclose(link.mu_eta(eta), slope, rtol=1e-4, atol=0):
             raise ArgumentError(f"In the link '{link.name}', mu_eta is not the derivative of linkinv. Correct one.")
