@@ -382,3 +382,37 @@ def test_an_unknown_type_is_refused_only_if_it_is_used(cells, words):
 def test_mixed_kinds_of_number_are_numbers():
     cells = [fractions.Fraction(1, 2), decimal.Decimal("1.5"), 2, pd.NaT, np.float32(4)]
     assert model_matrix("~ v", {"v": cells}).v.tolist() == [0.5, 1.5, 2, 4]
+
+
+VISITS = pd.DataFrame({"day": pd.to_datetime(["2024-01-05", "2024-02-01", "2024-03-13"]), "y": [1.0, 2, 4]})
+
+
+def test_numbers_are_refused_where_the_fit_had_dates():
+    with pytest.raises(rglm.DataError, match="'day', it held dates in the fit, but here it holds numbers"):
+        rglm.lm("y ~ day", VISITS).predict({"day": [45352]})
+
+
+@pytest.mark.parametrize(
+    ("term", "cells"),
+    [
+        ('as.Date(day, "%d/%m/%Y")', ["05/01/2024", "1/2/2024", "13/03/2024"]),
+        ('as.Date(day, format = "%d %b %y")', ["05 Jan 24", "01 Feb 24", "13 Mar 24"]),
+        ('as.Date(day, format = "%Y%m%d")', [20240105, 20240201, 20240313]),
+        ('as.Date(day, origin = "1899-12-30")', [45296, 45323, 45364]),
+    ],
+)
+def test_other_spellings_of_dates(term, cells):
+    found, expected = rglm.lm(f"y ~ {term}", VISITS.assign(day=cells)), rglm.lm("y ~ day", VISITS)
+    assert found.coefficients.tolist() == pytest.approx(expected.coefficients.tolist())
+
+
+@pytest.mark.parametrize(
+    ("term", "cells", "words"),
+    [
+        ('as.Date(day, "%m/%d/%Y")', ["05/01/2024", "1/2/2024", "13/03/2024"], "'13/03/2024' is not a date.*row 2"),
+        ("as.Date(day)", [20240105, 20240201, 20240313], "20240105 is no count of days"),
+    ],
+)
+def test_dates_that_do_not_fit_their_spelling(term, cells, words):
+    with pytest.raises(rglm.DataError, match=words):
+        rglm.lm(f"y ~ {term}", VISITS.assign(day=cells))

@@ -71,6 +71,11 @@ class ColumnType:
             python_type=self.python_type or other.python_type,
         )
 
+    def refuse_numbers_for_dates(self, other: ColumnType) -> None:
+        """In the user's rows they are seldom days since 1970, and more often Excel's days or the likes of 20201231."""
+        if self.kind == "dates" and not self.is_duration and other.kind in ("numeric", "logical"):
+            raise DataError("it held dates in the fit, but here it holds numbers. Give dates, or text like 2020-12-31.")
+
     def conform(self, value: Vector | Matrix, unseen: list[np.ndarray] | None = None) -> Vector | Matrix:
         if isinstance(value, Matrix) and len(value.names) == 1:
             value = value.columns[0]

@@ -82,6 +82,7 @@ class Scope:
         learnt = self.state.learn(("column", name.key), lambda: own, ColumnType.merge)
         if own is not learnt and own != learnt:
             with blaming(name.key, [value], self.table.index):
+                learnt.refuse_numbers_for_dates(own)
                 value = learnt.conform(value, self.state.unseen)
         if (width := min(own.width, learnt.width)) < FULL_WIDTH:
             self.narrow[name.key] = width

@@ -45,7 +45,10 @@ def parse_times(text: Factor, zone: str | None = None, heeds_offsets: bool = Tru
     labels = pd.Series([label if heeds_offsets else _OFFSET.sub(r"\1", label) for label in text.levels], dtype=object)
     stamps = pd.to_datetime(labels, format="ISO8601", utc=True, errors="coerce")
     if stamps.hasnans:
-        raise DataError(f"'{text.levels[stamps.isna().argmax()]}' is not a date. Write it as 2020-12-31.")
+        raise DataError(
+            f"'{text.levels[stamps.isna().argmax()]}' is not a date. Write it as 2020-12-31, or give as.Date its "
+            'format, such as "%d/%m/%Y".'
+        )
     seconds, has_offset = seconds_of(pd.DatetimeIndex(stamps)), [bool(_OFFSET.search(label)) for label in labels]
     return Time(text.by_level(np.where(has_offset, seconds, from_the_clock(seconds, zone))), 1, zone)
 

@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
-from rglm.errors import DataError, choose
+import numpy as np
+import pandas as pd
+
+from rglm.arrays import Array
+from rglm.errors import DataError, FormulaError, about_cells, choose
 from rglm.rlang.functions.registry import function
 from rglm.rlang.state import Learner
 from rglm.rlang.times import UNITS, alike, difference, in_zone, parse_times
-from rglm.rlang.values import DAY, Factor, Time, Value, common_length, numbers, word
-from rglm.rlang.zones import checked_zone, on_the_clock
+from rglm.rlang.values import DAY, Factor, Time, Value, common_length, labelled, numbers, word
+from rglm.rlang.zones import checked_zone, on_the_clock, seconds_of
+
+_MOST_DAYS = 3_000_000  # past the year 9999
 
 
 def unit_named(units: Value) -> int:
@@ -15,16 +21,37 @@ def unit_named(units: Value) -> int:
 
 
 @function("as.Date")
-def as_date(x: Value, tz: Value = None) -> Time:
+def as_date(x: Value, tz: Value = None, format: Value = None, origin: Value = None) -> Time:
     """The day on the time's own clocks, or on those of `tz`."""
+    if format is None and "%" in word(tz, ""):  # for text, that is R's second argument
+        tz, format = None, tz
     zone = None if tz is None else checked_zone(word(tz, ""))
-    if isinstance(x, Factor):
+    if (format is not None and isinstance(x, Time)) or (origin is not None and isinstance(x, Time | Factor)):
+        raise FormulaError("format is for text, and origin for numbers. Leave it out.")
+    if format is not None:
+        time = _by_format(labelled(x), word(format, ""))
+    elif isinstance(x, Factor):
         time = parse_times(x, zone, heeds_offsets=zone is not None)
     elif isinstance(x, Time):
         time = _moment(x) if zone is None else in_zone(_moment(x), zone)
     else:
-        time = Time(numbers(x) * DAY, DAY)
+        time = _from_days(numbers(x), origin)
     return Time(on_the_clock(time.seconds, time.zone) // DAY * DAY, DAY)
+
+
+def _by_format(text: Factor, spelling: str) -> Time:
+    """R makes a date that does not fit missing, which would lose its row."""
+    stamps = pd.to_datetime(pd.Index(text.levels, object), format=spelling, errors="coerce")
+    if misfits := [level for level, is_bad in zip(text.levels, stamps.isna(), strict=True) if is_bad]:
+        raise about_cells(DataError(f"'{misfits[0]}' is not a date as {spelling}. Correct one of them."), misfits)
+    return Time(text.by_level(seconds_of(stamps.tz_localize(None))), DAY)
+
+
+def _from_days(days: Array, origin: Value) -> Time:
+    if len(far := days[np.isfinite(days) & (np.abs(days) > _MOST_DAYS)]):
+        raise DataError(f'{far[0]:.15g} is no count of days. For 20201231, give format = "%Y%m%d".')
+    start = 0 if origin is None else (parse_times(origin) if isinstance(origin, Factor) else _moment(origin)).seconds
+    return Time(days * DAY + start, DAY)
 
 
 @function("difftime", by_row=2)
