@@ -9,6 +9,8 @@ import re
 import shutil
 import tempfile
 from argparse import Namespace
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,15 +20,15 @@ import pandas as pd
 from rglm.cli.files import read_numbered
 from rglm.cli.options import reading_arguments
 from rglm.data.files.cells import MISSING
+from rglm.data.files.forms import FILLED_ROWS
 from rglm.data.files.other_programs import Unread
 from rglm.data.files.reading import read_file
-from rglm.data.files.text import FILLED_ROWS
 from rglm.design.design import Design
-from rglm.errors import ArgumentError, DataError, DataWarning, listing, warn
+from rglm.errors import ArgumentError, DataError, DataWarning, listing, quietly, warn
 
 _FORMULA_START = ("=", "+", "-", "@", "\t", "\r")
 _HARMLESS = re.compile(r"[-+]([\d .,()/-]*([eE][-+]?\d+)?%?|[Ii]nf)")  # a signed number, a telephone number or a dash
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 
 def predictions_text(fit: Any, options: Namespace, named: dict[str, Any]) -> str:
@@ -48,8 +50,8 @@ def predictions_text(fit: Any, options: Namespace, named: dict[str, Any]) -> str
     if taken := [name for name in added if name in cells]:
         raise DataError(f"'{options.predict}' already has the column '{taken[0]}'. Rename it, or remove it.")
     columns = {name: values.array for name, values in added.items()}
-    if len(cells) > len(new):  # the file's empty rows keep their places
-        places = cells.attrs[FILLED_ROWS]
+    if len(cells) > len(new):  # the file's empty rows, and its totals, keep their places
+        places = cells.attrs[FILLED_ROWS][: len(new)]
         columns = {name: pd.Series(values, places, object) for name, values in columns.items()}
     table = _without_unread(cells).assign(**columns)
     if not table.index.equals(pd.RangeIndex(len(table))):
@@ -72,23 +74,32 @@ def _values_and_cells(design: Design, options: Namespace) -> tuple[pd.DataFrame,
         try:
             cells = read_file(path, given, offered | {"form": "verbatim"})
             used = cells.loc[:, ~cells.columns.duplicated()]  # a repeated heading means its first column, as in R
-            if not (given["decimal"] or offered["decimal"]) and _may_mark_thousands(design, used, options):
-                offered["decimal"] = ","
+            if not (given["decimal"] or offered["decimal"]):
+                offered["decimal"] = _decimal_as_fitted(design, used, options)
             return read_numbered(path, given, offered | {"text": _label_columns(design, used)}), cells
         except DataError as error:
             hint = " For this file, the reading options begin with --predict-." if path.exists() else ""
             raise DataError(f"{error}{hint}") from error
 
 
-def _may_mark_thousands(design: Design, cells: pd.DataFrame, options: Namespace) -> bool:
-    """1.200 is 1200 if it would have been in the file that was fitted, and no other cell says otherwise."""
-    numeric = (cell for name in design.columns_of("numeric") if name in cells for cell in cells[name].to_numpy())
-    matches = (_THOUSANDS.fullmatch(cell.strip()) for cell in numeric if isinstance(cell, str) and "." in cell)
-    if not (options.file and next(matches, None) and all(matches)):
-        return False
-    path, given = Path(options.file), reading_arguments(options)
-    as_fitted, with_points = (read_file(path, given, offered) for offered in ({}, {"decimal": "."}))
-    return not as_fitted.equals(with_points)
+def _decimal_as_fitted(design: Design, cells: pd.DataFrame, options: Namespace) -> str | None:
+    """1.200 or 1,200 is 1200 if it would have been in the file that was fitted, and no other cell says otherwise."""
+    marked = _marked_numbers(design, cells)
+    if not (options.file and Path(options.file).is_file() and _THOUSANDS.fullmatch(first := next(marked, ""))):
+        return None
+    mark, other = (".", ",") if "." in first else (",", ".")
+    if not all(mark in cell and _THOUSANDS.fullmatch(cell) for cell in marked):
+        return None
+    read = partial(read_file, Path(options.file), reading_arguments(options))
+    with quietly():
+        if mark == "," and not any(mark in cell for cell in _marked_numbers(design, read({"form": "verbatim"}))):
+            return None  # decimal points alone do not show that a comma would mark thousands
+        return None if read({}).equals(read({"decimal": mark})) else other
+
+
+def _marked_numbers(design: Design, cells: pd.DataFrame) -> Iterator[str]:
+    columns = (cells[name].to_numpy().ravel() for name in design.columns_of("numeric") if name in cells)
+    return (cell.strip() for each in columns for cell in each if isinstance(cell, str) and ("." in cell or "," in cell))
 
 
 def _label_columns(design: Design, cells: pd.DataFrame) -> list[str]:

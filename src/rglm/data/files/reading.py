@@ -13,13 +13,15 @@ import pandas as pd
 
 from rglm.arguments import public
 from rglm.data.files.other_programs import READSTAT, read_arrow, read_r, read_spss_or_sas, read_stata
-from rglm.data.files.text import read_text, read_workbook
+from rglm.data.files.text import read_text
+from rglm.data.files.workbook import read_workbook
 from rglm.errors import ArgumentError, DataError, MissingExtraError, RglmWarning, listing, suggestion
 
 _READERS: dict[str, Any] = dict.fromkeys([".parquet", ".pq", ".feather", ".arrow"], read_arrow)
 _READERS |= {".dta": read_stata} | dict.fromkeys(READSTAT, read_spss_or_sas)
 _READERS |= dict.fromkeys([".rds", ".rdata", ".rda"], read_r)
 _READERS |= dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], read_workbook)
+_ON_ENCODINGS = " Save it as UTF-8, or give its encoding, such as cp1252, or utf-16 for Excel's Unicode Text."
 
 
 @public
@@ -71,7 +73,7 @@ def read_file(path: Path, given: dict[str, Any], offered: dict[str, Any]) -> pd.
     except (ArgumentError, MissingExtraError, MemoryError, RglmWarning):
         raise
     except Exception as error:  # each library has errors of its own for a damaged file
-        remedy = " Save it as UTF-8, or give its encoding, such as cp1252." if isinstance(error, UnicodeError) else ""
+        remedy = _ON_ENCODINGS if isinstance(error, UnicodeError) else ""
         raise DataError(f"Cannot read '{path}': {str(error).strip().removesuffix('.')}.{remedy}") from error
 
 

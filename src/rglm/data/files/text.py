@@ -1,4 +1,4 @@
-"""Delimited text and the sheets of workbooks: cells in a layout that R, a spreadsheet or a person chose."""
+"""Delimited text, in a layout that R, a spreadsheet or a person chose."""
 
 import bz2
 import csv
@@ -9,17 +9,16 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import pandas as pd
 
-from rglm.data.files.cells import MISSING, SAMPLE, are_mostly_numbers, typed, with_numbers, with_row_names
-from rglm.data.files.dialect import Dialect, checked, find_header
-from rglm.errors import DataError, import_extra, suggestion
+from rglm.data.files.cells import MISSING, SAMPLE, are_mostly_numbers
+from rglm.data.files.dialect import checked, find_header
+from rglm.data.files.forms import Form, in_form
+from rglm.data.files.totals import typed_without_totals
+from rglm.errors import DataError
 
-# For the command: values under the file's own row numbers, or every cell, heading and empty row as it was typed.
-Form = Literal["numbered", "verbatim"] | None
-FILLED_ROWS = "filled rows"  # in the attrs of a verbatim table, the positions of those that the other forms have
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _EXACT = {"float_precision": "round_trip"} if re.match(r"2\.|3\.0\.", pd.__version__) else {}  # the default from 3.1
 csv.field_size_limit(2**31 - 1)  # pandas reads a cell of any length, so the check of the rows must too
@@ -53,21 +52,8 @@ def read_text(
     if table is None or any(_is_misread(column) for name, column in table.items() if name not in as_text):
         table = pd.read_csv(io.BytesIO(content), dtype=object, **layout)
     if not verbatim:
-        table = typed(table.rename(columns=str.strip), text or (), decimal, sep)
-    return _in_form(table, form, dialect, places[1:], last)
-
-
-def _in_form(table: pd.DataFrame, form: Form, dialect: Dialect, places: Sequence[int], last: int) -> pd.DataFrame:
-    """`places` are the rows' numbers in a spreadsheet, where the table ends at `last`."""
-    if form != "verbatim":
-        table = with_row_names(table, dialect.has_row_names)
-        return with_numbers(table, places) if form == "numbered" else table
-    names = [".rownames", *dialect.names[not dialect.lacks_name :]] if dialect.has_row_names else dialect.names
-    first, unnamed = dialect.line + 2, [""] * (table.shape[1] - len(names))
-    filled = pd.Index(places, dtype=int) - first
-    table = table.set_axis(filled).reindex(range(last - first + 1)).set_axis([*names, *unnamed], axis=1)
-    table.attrs[FILLED_ROWS] = filled
-    return table
+        table = typed_without_totals(table.rename(columns=str.strip), text or (), decimal, sep)
+    return in_form(table, form, dialect, places[1:], last)
 
 
 def _is_misread(column: pd.Series) -> bool:
@@ -117,29 +103,3 @@ def _checked_rows(
             raise DataError(f"a quote opened on line {first + 1} runs on into the next rows. Close it.")
         yield first + 1 - breaks, "".join(own)
         breaks += len(own) - 1
-
-
-def read_workbook(
-    file: Path, text: list[str] | None, form: Form, decimal: str | None, skip: int | None, name: str | None
-) -> pd.DataFrame:
-    import_extra("openpyxl", "files")
-    with pd.ExcelFile(file) as workbook:
-        if name is not None and name not in workbook.sheet_names:
-            raise DataError(f"there is no sheet '{name}'. {suggestion(name, workbook.sheet_names)}")
-        top = pd.read_excel(workbook, name or 0, header=None, nrows=(skip or 0) + SAMPLE, dtype=str, na_filter=False)
-        rows = [(line, cells) for line, *cells in top.fillna("").iloc[skip:].itertuples() if any(cells)]
-        dialect = checked(find_header(rows, "\t", skip is None), may_have_title=skip is None)
-        table = pd.read_excel(workbook, name or 0, header=dialect.line, dtype=object, na_filter=False)
-    table = table[table.ne("").any(axis=1)]
-    places = (table.index + dialect.line + 2).tolist()
-    table = table.reset_index(drop=True).rename(columns=lambda label: str(label).strip())
-    if form != "verbatim":
-        text = [*(text or ()), *(label for label, column in table.items() if _holds_codes(column))]
-        table = typed(table, text, decimal, "\t")
-    return _in_form(table, form, dialect, places, max(places, default=0))
-
-
-def _holds_codes(column: pd.Series) -> bool:
-    """Cells such as 007, or 1.1 beside 1.10, were stored as text to keep them from being numbers."""
-    cells = pd.Series(list({cell.strip() for cell in column if isinstance(cell, str)}), dtype=str)
-    return bool(cells.str.fullmatch(r"0\d+").any() or pd.to_numeric(cells, "coerce").dropna().duplicated().any())
