@@ -72,3 +72,8 @@ def test_a_struct_chooses_or_sets_the_columns(frame):
     fit = rglm.lm("bwt ~ lwt + smoke", frame)
     scored = frame.with_columns(p=fit.predict(pl.struct("lwt", smoke=pl.lit(1))))
     assert_allclose(scored["p"].to_numpy(), fit.predict(frame.with_columns(smoke=1)))
+
+
+def test_an_expression_is_refused_as_a_fits_argument(frame):
+    with pytest.raises(rglm.DataError, match="subset is a polars expression"):
+        rglm.lm("bwt ~ age", frame, subset=pl.col("age") > 20)

@@ -249,3 +249,35 @@ def test_options_that_contradict_each_other(arguments, words, capsys):
     with pytest.raises(SystemExit):
         main(arguments)
     assert words in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("fitted", "expected"), [("1,100.5", 1200), ("1100.5", 1.2)])
+def test_commas_in_new_rows_mark_thousands_only_if_they_did_in_the_fit(fitted, expected, capsys, tmp_path):
+    (tmp_path / "a.csv").write_text(f"x;y\n{fitted};1100.5\n2.5;2.5\n3.5;3.5\n")
+    (tmp_path / "b.csv").write_text("id;x\na;1,200\n")
+    main(["y ~ x", str(tmp_path / "a.csv"), "--predict", str(tmp_path / "b.csv")])
+    assert float(rows_of(capsys.readouterr().out)[1][-1]) == pytest.approx(expected)
+
+
+def test_a_row_of_totals_gets_no_prediction(run, tmp_path):
+    (tmp_path / "b.csv").write_text("id,lwt,race,smoke\na,100,1,0\n\nb,120,2,1\nTotal,220,3,1\n")
+    out = run("--predict", tmp_path / "b.csv")[1]
+    assert [bool(row[-1]) for row in rows_of(out)[1:]] == [True, False, True, False]
+
+
+def test_codes_can_be_kept_as_text(run, tmp_path):
+    (tmp_path / "a.csv").write_text("v,y\n1.1,1\n1.10,0\n1.1,0\n1.10,1\n")
+    assert "factor(v)1.10" in run("--text", "v", formula="y ~ factor(v)", file=tmp_path / "a.csv")[1]
+
+
+@pytest.mark.parametrize("errors", ["vcov=HC3", "cluster=age"])
+def test_a_plot_has_the_errors_of_the_table(errors, run, tmp_path):
+    for name, more in (("a.png", ()), ("b.png", ("--with", errors))):
+        assert run("--plot", tmp_path / name, "--plot-kind", "coefficients", *more)[0] == 0
+    assert (tmp_path / "a.png").read_bytes() != (tmp_path / "b.png").read_bytes()
+
+
+def test_the_looks_of_a_table_do_not_go_with_csv(run, capsys):
+    with pytest.raises(SystemExit):
+        run("--print", "modelsummary", "--output", "csv", "--with", "stars=TRUE")
+    assert "--with stars has no effect" in capsys.readouterr().err

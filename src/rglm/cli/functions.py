@@ -54,7 +54,8 @@ REPORTS: dict[str, Callable[..., Any]] = {
 def parameters(function: Callable[..., Any]) -> dict[str, bool]:
     """The arguments that are left to the user, and whether each must be given."""
     if function is _svyglm:
-        return parameters(rglm.svydesign) | parameters(rglm.svyglm)
+        of_design = {name: name == "ids" for name in parameters(rglm.svydesign) if name != "id"}
+        return of_design | parameters(rglm.svyglm)
     supplied = (*SUPPLIED, *getattr(function, "keywords", ()))
     return {
         name: each.default is each.empty

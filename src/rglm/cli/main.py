@@ -84,7 +84,7 @@ def _fit(options: Namespace) -> Any:
 
 
 def _data(options: Namespace) -> Any:
-    layout = reading_arguments(options)
+    layout = reading_arguments(options) | {"text": options.text}
     if not Path(options.file).is_dir():
         return read_numbered(Path(options.file), layout, {})
     if unused := [name for name, value in layout.items() if value is not None]:
@@ -101,11 +101,17 @@ def _save_plot(fit: Any, options: Namespace) -> None:
     if Path(options.plot).suffix.lower() not in (".png", ".svg", ".pdf", ".jpg", ".jpeg"):
         raise ArgumentError(f"Cannot save a plot as '{options.plot}'. End the name in .png, .svg or .pdf.")
     import_extra("matplotlib", "plot").use("agg")
+    given = {name: text for name, text in options.report_arguments.items() if name in ("vcov", "cluster")}
+    errors = values_for(rglm.summary, given)  # so that the plot's intervals are those of the table
+    intervals: dict[str, Any] = {"level": options.level}
+    if errors:
+        clusters = errors.get("cluster") and "~" + given["cluster"].removeprefix("~")
+        intervals["vcov"] = clusters or errors["vcov"]
     if options.effect:
         effect, by = (name and name.strip("`") for name in (options.effect, options.by))
-        drawn = fit.plot_effect(effect, by, level=options.level)
+        drawn = fit.plot_effect(effect, by, **intervals)
     elif options.plot_kind == "coefficients":
-        drawn = fit.plot_coefficients(level=options.level)
+        drawn = fit.plot_coefficients(**intervals)
     else:
         drawn = getattr(fit, {"roc": "plot_roc", "calibration": "plot_calibration"}.get(options.plot_kind, "plot"))()
     drawn.figure.savefig(options.plot, dpi=150)

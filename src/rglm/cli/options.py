@@ -27,6 +27,7 @@ PER_ROW = ("weights", "offset", "subset")
 MODEL = ("family", "link", "maxit", *PER_ROW)  # the fitters' arguments that have options of their own
 OWN_REPORTS = ("tidy", "predict", "anova", "confint", "interpret")  # likewise, of the functions that print
 _FORMATS = ("text", "csv", "json", "markdown", "html", "latex")
+_OF_PRINTED_TABLES = {"fmt", "stars", "title", "notes", "caption", "estimate_fun", "pvalue_fun"}
 _PAIRS: dict[str, Any] = {"metavar": "NAME=VALUE", "nargs": "+", "action": "extend"}
 READING: dict[str, dict[str, Any]] = {
     "sep": {"metavar": "MARK", "help": 'the separator, with " " for spaces'},
@@ -119,6 +120,7 @@ def parser(version: str) -> argparse.ArgumentParser:
     for name, settings in READING.items():
         reading(f"--{name}", **settings)
         reading_new(f"--predict-{name}", **settings).help = f"as --{name}"
+    reading("--text", metavar="COLUMN", action="append", help="keep this column's codes as text. It may be repeated")
     return command
 
 
@@ -176,7 +178,7 @@ def _check_source(command: argparse.ArgumentParser, options: argparse.Namespace)
                 command.error(f"{name.upper() if name in ('formula', 'file') else '--' + name} {reason}")
 
     if options.model:
-        fitting = ("formula", "file", "method", "set", *MODEL, *READING)
+        fitting = ("formula", "file", "method", "set", *MODEL, *READING, "text")
         refuse(fitting, "is for fitting, and --model is fitted already. New rows go in --predict, with its own options")
     elif options.file is None:
         for greedy in ("set", "with", "anova"):
@@ -232,6 +234,9 @@ def _choose_report(command: argparse.ArgumentParser, options: argparse.Namespace
         if options.output and options.tidy is not True:
             command.error(f"--tidy {options.tidy} and --output each choose the format, so give only one")
         options.output = options.output or ("csv" if options.tidy is True else options.tidy)
+    if options.output in ("csv", "json") and options.report in ("modelsummary", "tbl_regression"):
+        for name in given.keys() & _OF_PRINTED_TABLES:
+            command.error(f"--with {name} has no effect on --output {options.output}, which holds only the numbers")
     if options.all and options.report != "summary":
         command.error("--all goes with the summary. For every row of a table, use --output csv")
     if options.output not in (None, *_FORMATS) and Path(options.output).suffix.lower() not in FILE_ENDINGS:

@@ -59,8 +59,11 @@ def family_of(text: str, link: Any) -> Any:
         if call is node:
             raise ArgumentError(f"Unknown family {call.function!r}. {suggestion(call.function, _FAMILIES)}")
         return as_family(call.function)  # which knows the families that have fitters of their own
-    if call is not node and python_name(call.function) == "negative_binomial":
-        raise ArgumentError("This method cannot estimate theta. Give it, as in --family 'negative_binomial(2)'.")
+    if python_name(call.function) == "negative_binomial" and set(call.keywords) <= {"link"}:
+        remedy = (
+            "This method cannot estimate theta" if call is not node else "To estimate theta, move the link to --link"
+        )
+        raise ArgumentError(f"{remedy}. To fix theta, write --family 'negative_binomial(2)'.")
     values, named = _arguments(call)
     if link is not None:
         if call.arguments:

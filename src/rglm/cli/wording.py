@@ -72,7 +72,7 @@ class Wording:
 
     def _own_option(self, name: str) -> str | None:
         if self.stage == "fit":
-            own = {each: each for each in (*MODEL, *READING)}
+            own = {each: each for each in (*MODEL, *READING, "text")}
         else:
             own = _OF_EVERY_REPORT | _OF_REPORT.get(self.options.report, {})
         return "--" + own[name].replace("_", "-") if name in own else None

@@ -31,6 +31,10 @@ def library_of(value: Any) -> str:
     return type(value).__module__.partition(".")[0]
 
 
+def is_polars_expression(value: Any) -> bool:
+    return library_of(value) == "polars" and hasattr(value, "meta")
+
+
 def arrow_behind(series: pd.Series) -> Any:
     """The Arrow column of a Series, if pandas would not read it as it reads its own types."""
     if not isinstance(series.dtype, pd.ArrowDtype) or series.dtype.kind in "biufU":

@@ -13,7 +13,7 @@ import pandas as pd
 
 from rglm.arrays import Array
 from rglm.data.columns import as_matrix, as_series, from_column, from_python, is_scalar
-from rglm.data.libraries import library_of
+from rglm.data.libraries import is_polars_expression, library_of
 from rglm.data.omission import Omission
 from rglm.data.seal import MOST_COPIED_CELLS, Seal, copied
 from rglm.errors import DataError, listing
@@ -121,6 +121,8 @@ class Table:
                     f"The index of {what} does not match the data's, so its values could go to the wrong rows. "
                     "Give it the same index, or pass .to_numpy() to match by position."
                 )
+        if is_polars_expression(values):
+            raise DataError(f"{what} is a polars expression. Give a Series or, for a fit, R's own as text: 'x > 1'.")
         if is_scalar(values) or not hasattr(values, "__len__") or len(values) != len(self):
             length = len(values) if hasattr(values, "__len__") and not is_scalar(values) else 1
             raise DataError(f"{what} has {length} values, but the data have {len(self)} rows. Give one for each row.")
@@ -180,6 +182,8 @@ def _from_mapping(columns: Mapping[Any, Any]) -> Table:
 
 
 def _column_or_matrix(name: Any, values: Any) -> Any:
+    if is_polars_expression(values):
+        raise DataError(f"'{name}' is a polars expression. To predict from those, give pl.struct(...), not a dict.")
     with blaming(str(name)):
         is_one_column = getattr(values, "shape", ())[1:] == (1,)
         try:

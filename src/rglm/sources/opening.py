@@ -115,10 +115,10 @@ def open_new(
     """Hold new rows. Their response is read only if there is a family to read it for, and so are any `weights`."""
     hidden, own = PER_ROW_ARGUMENTS["offset"], design.recipe.arguments.get("offset")
     was_values = own is not None and own.text == hidden.text
-    if was_values and offset is None:
+    if was_values and (offset is None or isinstance(offset, str)):
         raise ArgumentError(
             "The offset was given as values, so it cannot be worked out for new rows. "
-            "Pass offset=... for them, or fit with the offset as text, such as offset='log(exposure)'."
+            "Pass their values as offset=..., or fit with the offset as text, such as offset='log(exposure)'."
         )
     if offset is not None and not was_values:
         raise ArgumentError("offset= is only for a fit whose offset was given as values. Others use the new data.")
@@ -128,7 +128,7 @@ def open_new(
         frame, settled = _as_columns(data, {"offset": offset, "weights": weights})
         design = _weighted(design, outline(frame), settled["weights"])[0]
         if was_values and not is_dask(offset):
-            if not is_scalar(offset) or isinstance(offset, str):
+            if not is_scalar(offset):
                 raise ArgumentError("With a Dask frame, give offset as a number or as a Dask Series.")
             frame = frame.assign(**{hidden.key: offset})
         return PartitionedSource.of(Partitions.of(frame), design, family, "new", skips_unseen)

@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from rglm.data.column_types import ColumnType
-from rglm.data.libraries import library_of
+from rglm.data.columns import is_scalar
+from rglm.data.libraries import is_polars_expression
 from rglm.design.design import Design
 from rglm.errors import ArgumentError
 
@@ -23,10 +24,14 @@ def takes_expression(predict: F) -> F:
     @functools.wraps(predict)
     def either(*values: Any, **named: Any) -> Any:
         columns = values[1] if len(values) > 1 else named.get("newdata")
-        if library_of(columns) != "polars" or not hasattr(columns, "meta") or not hasattr(values[0], "_model"):
+        if not is_polars_expression(columns) or not hasattr(values[0], "_model"):
             return predict(*values, **named)
-        if any(np.ndim(named.get(name, 0)) for name in ("offset", "weights")):
-            raise ArgumentError("Values for each row cannot follow a polars expression's rows. Name a column instead.")
+        for name in ("offset", "weights"):
+            if not is_scalar(named.get(name)):
+                raise ArgumentError(
+                    f"{name} cannot follow a polars expression's rows. Fit with {name} as text, such as "
+                    f"{name}='log(t)', or give predict the frame itself."
+                )
         options = {name: value for name, value in named.items() if name != "newdata"}
         return _expression(
             values[0]._model.design, columns, lambda rows: predict(values[0], rows, *values[2:], **options)

@@ -55,6 +55,7 @@ def _analysis(
     is_linear, is_alone = model.family.is_least_squares, len(results) == 1
     if not (is_alone and is_linear):
         refuse_idle("except on one lmer fit", type=type is not None, ddf=ddf is not None)
+    test = None if test == "F" and is_alone and is_linear else test  # which is what such a table has
     refuse_idle(
         "on one fit. For likelihood ratios, use drop1", test=is_alone and test is not None, refit=is_alone and not refit
     )
