@@ -416,3 +416,11 @@ def test_other_spellings_of_dates(term, cells):
 def test_dates_that_do_not_fit_their_spelling(term, cells, words):
     with pytest.raises(rglm.DataError, match=words):
         rglm.lm(f"y ~ {term}", VISITS.assign(day=cells))
+
+
+@pytest.mark.parametrize("kind", [pl.String, pl.Categorical])
+@pytest.mark.parametrize("gap", ["c", None])
+def test_long_polars_text_gives_the_fit_of_pandas(kind, gap):
+    rows = {"g": ["gone", *["b", "a", gap, "B"] * 400], "y": np.arange(1601.0) % 7}
+    found = rglm.lm("y ~ g", pl.DataFrame(rows).cast({"g": kind})[1:])
+    pd.testing.assert_series_equal(found.coefficients, rglm.lm("y ~ g", pd.DataFrame(rows)[1:]).coefficients)

@@ -195,11 +195,18 @@ def _column_or_matrix(name: Any, values: Any) -> Any:
 
 def _polars_text(column: Any) -> Vector:
     """polars codes its text much faster than pandas could. A Categorical's own order is only that of first sight."""
-    if len(column) <= _FEW_ROWS and column.null_count() == 0 < len(column):
-        return text_of(column.to_list())
-    text = nw.from_native(column, series_only=True).cast(nw.String)
-    levels = text.drop_nulls().unique().to_list()
-    if not levels:
+    import polars as pl  # the caller has it already
+
+    if (missing := column.null_count()) == len(column):
         return np.full(len(column), np.nan)
-    codes = text.cast(nw.Enum(levels)).to_native().to_physical().cast(int).fill_null(-1).to_numpy()
-    return Factor(codes, tuple(levels), is_text=True)
+    if len(column) <= _FEW_ROWS and not missing:
+        return text_of(column.to_list())
+    if column.dtype == pl.Categorical and not missing:  # its codes may be a few among those of many columns
+        codes, distinct = pd.factorize(column.to_physical().to_numpy())
+        examples = np.empty(len(distinct), np.uint32)
+        examples[codes] = np.arange(len(codes))
+        return Factor(codes, tuple(column.gather(examples).to_list()), is_text=True)
+    text = column.cast(str)
+    levels = text.unique().drop_nulls()
+    codes = text.cast(pl.Enum(levels)).to_physical().cast(int).fill_null(-1).to_numpy()
+    return Factor(codes, tuple(levels.to_list()), is_text=True)
