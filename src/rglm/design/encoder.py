@@ -113,29 +113,35 @@ class Encoder:
                     centres[place] = median
         return centres
 
-    def blocks(self, run: Sequence[slice], layout: Layout) -> list[Block]:
-        """For neighbouring spans of one size."""
-        if len(run) == 1:
-            return [self.block(run[0], layout)]
-        rows, shape = self._in_table(slice(run[0].start, run[-1].stop)), (len(run), run[0].stop - run[0].start)
-        numbers = {place: columns[:, rows].reshape(-1, *shape) for place, columns in self.numbers.items()}
-        dense = np.empty((shape[0], len(self.plan.dense), shape[1]))
-        self._fill(dense.swapaxes(0, 1), numbers, rows, layout)
-        return [self.block(span, layout, own) for span, own in zip(run, dense, strict=True)]
+    def room(self) -> Array:
+        """For the numeric columns of all the blocks. The system provides one large array faster than many."""
+        return np.empty((len(self.rows), len(self.plan.dense)))
 
-    def block(self, span: slice, layout: Layout, dense: Array | None = None) -> Block:
-        plan, response, rows = self.plan, self.response, self._in_table(span)
-        count, numbers = span.stop - span.start, {}
-        if dense is None or plan.multipliers:
-            numbers = {place: columns[:, rows] for place, columns in self.numbers.items()}
-            numbers |= {place: basis(rows) for place, basis in self.bases.items()}
-        if dense is None:
-            self._fill(dense := np.empty((len(plan.dense), count)), numbers, rows, layout)
-        codes, multipliers = np.empty((len(plan.groups), count), np.int32), np.empty((len(plan.multipliers), count))
+    def block(self, span: slice, layout: Layout) -> Block:
+        return self.blocks([span], layout)[0]
+
+    def blocks(self, run: Sequence[slice], layout: Layout, room: Array | None = None) -> list[Block]:
+        """For neighbouring spans of one size."""
+        plan, whole, count = self.plan, slice(run[0].start, run[-1].stop), run[0].stop - run[0].start
+        rows, shape = self._in_table(whole), (len(run), len(plan.dense), count)
+        numbers = {place: columns[:, rows] for place, columns in self.numbers.items()}
+        numbers |= {place: basis(rows) for place, basis in self.bases.items()}
+        dense = np.empty(shape) if room is None else room[whole].reshape(shape)
+        multipliers = np.empty((len(run), len(plan.multipliers), count))
+        for place, product in enumerate(plan.multipliers):
+            multipliers[:, place] = np.reshape(_product(product, numbers), (len(run), count))
+        if len(run) == 1:
+            self._fill(dense[0], numbers, rows, layout)
+        else:
+            numbers = {place: columns.reshape(-1, len(run), count) for place, columns in numbers.items()}
+            self._fill(dense.swapaxes(0, 1), numbers, rows, layout)
+        return [self._block(span, layout, dense[place], multipliers[place]) for place, span in enumerate(run)]
+
+    def _block(self, span: slice, layout: Layout, dense: Array, multipliers: Array) -> Block:
+        plan, response, rows, count = self.plan, self.response, self._in_table(span), span.stop - span.start
+        codes = np.empty((len(plan.groups), count), np.int32)
         for place, group in enumerate(plan.groups):
             codes[place] = self._cells(group, rows)
-        for place, product in enumerate(plan.multipliers):
-            multipliers[place] = _product(product, numbers)
         per_row = (
             (response.y, response.weights, self.offset, response.trials)
             if response

@@ -43,7 +43,8 @@ class MemorySource:
             )
         report_pass()
         with numerics():
-            runs = ordered_map(functools.partial(encoder.blocks, layout=layout), encoder.runs(), is_parallel)
+            encode = functools.partial(encoder.blocks, layout=layout, room=encoder.room())
+            runs = ordered_map(encode, encoder.runs(), is_parallel)
             return MemorySource([block for run in runs for block in run], encoder.rows, None, is_parallel)
 
     @property
