@@ -398,6 +398,8 @@ def test_numbers_are_refused_where_the_fit_had_dates():
         ('as.Date(day, "%d/%m/%Y")', ["05/01/2024", "1/2/2024", "13/03/2024"]),
         ('as.Date(day, format = "%d %b %y")', ["05 Jan 24", "01 Feb 24", "13 Mar 24"]),
         ('as.Date(day, format = "%Y%m%d")', [20240105, 20240201, 20240313]),
+        ('as.Date(day, "%d%m%Y")', [5012024, 1022024, 13032024]),
+        ('as.Date(day, "%d %b %Y")', ["5 January 2024", "1 Feb 2024", "13 March 2024"]),
         ('as.Date(day, origin = "1899-12-30")', [45296, 45323, 45364]),
     ],
 )
@@ -410,6 +412,8 @@ def test_other_spellings_of_dates(term, cells):
     ("term", "cells", "words"),
     [
         ('as.Date(day, "%m/%d/%Y")', ["05/01/2024", "1/2/2024", "13/03/2024"], "'13/03/2024' is not a date.*row 2"),
+        ('as.Date(day, "%F")', ["2024-01-05", "today", "2024-03-13"], "'today' is not a date"),
+        ('as.Date(day, "%d/%m")', ["05/01", "1/2", "13/03"], "has no year"),
         ("as.Date(day)", [20240105, 20240201, 20240313], "20240105 is no count of days"),
     ],
 )
@@ -424,3 +428,9 @@ def test_long_polars_text_gives_the_fit_of_pandas(kind, gap):
     rows = {"g": ["gone", *["b", "a", gap, "B"] * 400], "y": np.arange(1601.0) % 7}
     found = rglm.lm("y ~ g", pl.DataFrame(rows).cast({"g": kind})[1:])
     pd.testing.assert_series_equal(found.coefficients, rglm.lm("y ~ g", pd.DataFrame(rows)[1:]).coefficients)
+
+
+def test_effects_of_a_date_are_by_the_day():
+    fit = rglm.lm("y ~ day", VISITS)
+    for effects in (fit.avg_slopes(), fit.avg_comparisons()):
+        assert effects.estimate[0] == pytest.approx(fit.coefficients["day"], rel=1e-5)

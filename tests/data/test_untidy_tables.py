@@ -23,16 +23,43 @@ def saved(rows, path, merged=()):
 
 
 @pytest.mark.parametrize("name", ["t.csv", "t.xlsx"])
-@pytest.mark.parametrize("last", [["Total", 18, 9.25, None], ["GRAND TOTAL:", 18, 1.85, 2], [None, 18, 9.25, None]])
+@pytest.mark.parametrize(
+    "last",
+    [
+        [["Total", 18, 9.25, None]],
+        [["GRAND TOTAL (n=5):", 18, 1.85, 2]],
+        [[None, 18, 9.25, None]],
+        [["All", 18, 9.25, 11]],
+        [["Total", None, 9.3, None], ["Source: a survey", None, None, None]],
+    ],
+)
 def test_a_row_of_totals_gives_the_clean_table(name, last, tmp_path):
     clean = read_table(saved(ROWS, tmp_path / name))
-    with pytest.warns(DataWarning, match="holds the totals of 'n'"):
-        pd.testing.assert_frame_equal(read_table(saved([*ROWS, last], tmp_path / name)), clean)
+    with pytest.warns(DataWarning, match="holds the totals of '[ny]'"):
+        pd.testing.assert_frame_equal(read_table(saved([*ROWS, *last], tmp_path / name)), clean)
 
 
-@pytest.mark.parametrize("last", [["Total", 4, 2.5, 1], [6, 18, 9.25, 1], [None, 18, None, None]])
+@pytest.mark.parametrize("last", [[6, 18, 9.25, 1], [None, 18, None, None]])
 def test_a_row_that_only_resembles_one_stays(last, tmp_path):
     assert len(read_table(saved([*ROWS, last], tmp_path / "t.csv"))) == 6
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [["knee", "n"], ["total", 1], ["partial", 2], ["partial", 1], ["total", 4]],
+        [["season", "time"], ["Win", -1], ["Spr", 1], ["Sum", 0]],
+        [["dose", "mg"], *([dose, 5 * dose] for dose in (1, 1, 2, 4, 8))],
+        [["dose", "mg"], *([0.1 * 2**step, 0.3 * 2**step] for step in range(12))],
+    ],
+)
+def test_real_rows_that_add_up_stay(rows, tmp_path):
+    assert len(read_table(saved(rows, tmp_path / "t.csv"))) == len(rows) - 1
+
+
+def test_a_total_that_is_no_sum_stays_with_a_warning(tmp_path):
+    with pytest.warns(DataWarning, match="labelled 'Total', but holds no sum"):
+        assert len(read_table(saved([*ROWS, ["Total", 4, 2.5, 1]], tmp_path / "t.csv"))) == 6
 
 
 def test_a_merged_label_counts_for_each_of_its_rows(tmp_path):

@@ -373,6 +373,8 @@ def test_a_refusal_names_the_function_that_was_called(logit):
         ("log(bwt, base = 7)", np.log, np.exp),
         ("log(bwt - 500)", lambda y: np.log(y - 500), lambda m: np.exp(m) + 500),
         ("2 * sqrt(bwt)", np.sqrt, np.square),
+        ("I(log(bwt) * -2)", np.log, np.exp),
+        ("scale(bwt, center = FALSE)", np.positive, np.positive),
         ("scale(bwt)", np.positive, np.positive),
         ("2 * asin(sqrt(bwt / 5000))", lambda y: np.arcsin(np.sqrt(y / 5000)), lambda m: np.sin(m) ** 2),
         ("exp(bwt / 5000)", lambda y: np.exp(y / 5000), np.log),
@@ -385,9 +387,10 @@ def test_means_undo_a_function_of_the_response(births, response, there, back):
     assert_allclose(means.SE, (back(plain.emmean + 1e-4 * plain.SE) - back(plain.emmean - 1e-4 * plain.SE)) / 2e-4)
 
 
-def test_means_say_when_the_response_cannot_be_undone(births):
-    means = emmeans(glm("I(bwt^0.3) ~ factor(race)", data=births), "race", type="response")
-    assert "on the scale of I(bwt^0.3), which cannot be undone" in str(means)
+@pytest.mark.parametrize("response", ["I(bwt^0.3)", "I(1/bwt)"])
+def test_means_say_when_the_response_cannot_be_undone(births, response):
+    means = emmeans(glm(f"{response} ~ factor(race)", data=births), "race", type="response")
+    assert f"on the scale of {response}, which cannot be undone" in str(means)
 
 
 def test_simple_contrasts_are_made_within_all_the_other_columns(logit):

@@ -357,12 +357,12 @@ def test_a_known_dispersion_leaves_the_rank_until_it_is_needed(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "terms", ["scale(lwt)", "I(lwt > median(lwt))", "ns(lwt, 3)", "cut(lwt, 3)", "i(ftv, lwt, ref = c(0, 6))"]
+    "terms", ["scale(lwt)", "I(lwt > median(lwt))", "ns(lwt, 3)", "cut(lwt, 3)", "i(ftv, lwt, ref = 0)"]
 )
 def test_as_in_fixest_functions_learn_from_the_subset_alone(births, terms):
     formula, some = f"bwt ~ {terms} | race", births[(births.age > 20) & (births.ftv < 3)]
     fit = feols(formula, births, subset="~ age > 20 & ftv < 3")
-    expected = feols(formula.replace("c(0, 6)", "0"), some)
+    expected = feols(formula, some)
     for each in (fit, pickle.loads(pickle.dumps(fit)).update()):
         assert_allclose(each.coefficients, expected.coefficients)
         assert_allclose(each.predict(some), expected.fitted())
@@ -378,3 +378,13 @@ def test_partitions_outside_the_subset_teach_nothing(births):
 def test_r2_takes_several_types(d):
     fit = feols("size ~ x | a", d)
     assert rglm.r2(fit, ["ar2", "wr2"]).to_dict() == {name: rglm.r2(fit, name) for name in ("ar2", "wr2")}
+
+
+@pytest.mark.parametrize(
+    ("term", "subset"),
+    [("I(z / sd(z))", "abs(z) < sd(z, na.rm = TRUE)"), ("I(z / sd(z, na.rm = TRUE))", "abs(z) < sd(z, na.rm = TRUE)")],
+)
+def test_the_subset_itself_sees_every_row(d, term, subset):
+    d.loc[:9, "z"] = np.nan
+    expected = feols(f"size ~ {term} | a", d[d.z.abs() < d.z.std()])
+    assert_allclose(feols(expected.formula, d, subset=subset).coefficients, expected.coefficients)

@@ -138,7 +138,7 @@ class Design:
 
     def scope(self, table: Table, rows: Any) -> Scope:
         state = State(dict(self.facts), "kept" if table.omission else rows)
-        return Scope(table, self.recipe.bindings, state, self.recipe.subsets_first and rows != "new")
+        return Scope(table, self.recipe.bindings, state, None if rows == "new" else self.recipe.first_subset)
 
     def finds(self, node: Node, table: Table) -> bool:
         return all(name in table for name in names_in(node) if name in self.recipe.bindings.columns)

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from rglm.arrays import Array
 from rglm.data.column_types import ColumnType
 from rglm.data.table import Table
 from rglm.design.bindings import Bindings, language_name, names_used, unquoted_option
@@ -34,10 +35,10 @@ LABELLING_FUNCTIONS |= {"interaction", "as.character", "paste", "paste0"}
 
 
 class Scope:
-    def __init__(self, table: Table, bindings: Bindings, state: State, subsets_first: bool = False) -> None:
-        """If it `subsets_first`, the rows outside the subset may have levels that no function has learnt."""
-        self.table, self.bindings, self.state = table, bindings, state
-        self._for_functions = replace(state, unseen=[]) if subsets_first else state
+    def __init__(self, table: Table, bindings: Bindings, state: State, subset: Node | None = None) -> None:
+        """Given a `subset`, the functions in every other expression see only its rows."""
+        self.table, self.bindings, self.state, self.subset = table, bindings, state, subset
+        self.prefix = ""  # of the names of facts
         self.columns: dict[str, Vector | Matrix] = {}
         self.narrow = {key: width_of(v) for key, v in bindings.constants.items() if width_of(v) < FULL_WIDTH}
         self.decimal_width = FULL_WIDTH  # below that, numbers are read as the decimals that such floats stand for
@@ -45,20 +46,37 @@ class Scope:
     def variables(self, nodes: Iterable[Node]) -> list[Vector | Matrix]:
         """Evaluate expressions that must each have a value for every row."""
         self._load(nodes := tuple(nodes))
-        return each(self._variable, nodes)
+        if self.subset is None or all(isinstance(node, Name) for node in nodes):
+            return each(self._variable, nodes)
+        self._load((self.subset,))
+        whole = copy.copy(self)
+        whole.prefix = "subset: "  # its own sd(x) is that of all the rows
+        condition = whole._variable(self.subset)
+        computed = [node for node in nodes if not (isinstance(node, Name) or node is self.subset)]
+        within = self._within(condition, computed) if computed else self
 
-    def learn_within(self, subset: Node, nodes: Iterable[Node]) -> None:
-        """Have these expressions learn their means, knots and levels from the rows that meet a condition."""
-        computed = tuple(node for node in nodes if not isinstance(node, Name) and node is not subset)
-        if not computed:
-            return
-        self._load((subset, *computed))
-        condition, inner = self._variable(subset), copy.copy(self)
-        rows = np.flatnonzero(condition.truth == 1) if isinstance(condition, Logical) else np.arange(0)
-        if len(rows) or self.state.rows == "partition":  # otherwise the subset is about to be refused
-            inner.table = Table(None, self.table.index[rows])
-            inner.columns = {name: taken(value, rows) for name, value in self.columns.items()}
-            each(inner._variable, computed)
+        def variable(node: Node) -> Vector | Matrix:
+            return condition if node is self.subset else (self if isinstance(node, Name) else within)._variable(node)
+
+        return each(variable, nodes)
+
+    def _within(self, condition: Value, nodes: Iterable[Node]) -> Scope:
+        """A scope that has learnt from the chosen rows, and in which each other row repeats one of those."""
+        is_chosen = condition.truth == 1 if isinstance(condition, Logical) else np.ones(len(self.table), bool)
+        rows = np.flatnonzero(is_chosen)
+        if len(rows) or self.state.rows == "partition":
+            each(self._of_rows(rows)._variable, nodes)
+        if len(rows):
+            return self._of_rows(np.where(is_chosen, np.arange(len(is_chosen)), rows[0]))
+        lenient = copy.copy(self)  # none of these rows will be used, so any level will do
+        lenient.state = replace(self.state, unseen=[])
+        return lenient
+
+    def _of_rows(self, rows: Array) -> Scope:
+        scope = copy.copy(self)
+        scope.table = Table(None, self.table.index[rows])
+        scope.columns = {name: taken(value, rows) for name, value in self.columns.items()}
+        return scope
 
     def _load(self, nodes: tuple[Node, ...]) -> None:
         names = [name for name in names_used(nodes) if name.key in self.bindings.columns]
@@ -82,7 +100,8 @@ class Scope:
         learnt = self.state.learn(("column", name.key), lambda: own, ColumnType.merge)
         if own is not learnt and own != learnt:
             with blaming(name.key, [value], self.table.index):
-                learnt.refuse_numbers_for_dates(own)
+                if name.key not in self.table.extras:  # where effects put their own counts of days
+                    learnt.refuse_numbers_for_dates(own)
                 value = learnt.conform(value, self.state.unseen)
         if (width := min(own.width, learnt.width)) < FULL_WIDTH:
             self.narrow[name.key] = width
@@ -142,7 +161,7 @@ class Scope:
 
     def _learner(self, node: Node, by_row: tuple[bool, ...]) -> Learner:
         """A median of decimals is not quite that of the floats, and it must tie with the decimals."""
-        learn = Learner(self._for_functions, ("expression", node.text), by_row)
+        learn = Learner(self.state, ("expression", node.text), by_row, self.prefix)
         return learn.part("decimals") if self.decimal_width < FULL_WIDTH and self._was_narrow(node) else learn
 
     def _was_narrow(self, node: Node) -> bool:

@@ -50,9 +50,7 @@ def learn_design(recipe: Recipe, table: Table, family: Family | None, state: Sta
     if table.omission:
         state = State(dict(table.omission.facts), "kept")
     with numerics():
-        scope = Scope(table, recipe.bindings, state, recipe.subsets_first)
-        if recipe.subsets_first and not table.omission:
-            scope.learn_within(recipe.arguments["subset"], recipe.nodes)
+        scope = Scope(table, recipe.bindings, state, recipe.first_subset)
         frame = model_frame(recipe, scope, recipe.nodes)
         counts = partial(state.learn, ("model", "counts"), lambda: frame.counts, add_each)
         smoothed = {each.place for each in terms.smooths}

@@ -29,7 +29,7 @@ class Recipe:
     bindings: Bindings = field(default_factory=Bindings)
     complete_in: tuple[Node, ...] = ()  # not in the model, but a row in which one is missing is dropped all the same
     smoothing: Smoothing | None = None
-    subsets_first: bool = False  # as fixest does, so that functions such as `scale` learn from the subset alone
+    first_subset: Node | None = None  # the subset, if as in fixest it comes before functions such as `scale`
 
     @property
     def nodes(self) -> list[Node]:
@@ -85,7 +85,7 @@ def make_recipe(
             table = with_values(table, node, per_row[name], name)
     options = (node for each in terms.smooths for node in each.options.values())
     bindings, table = bind([*recipe.nodes, *options], table, outside, kept)
-    return replace(recipe, bindings=bindings, subsets_first=subsets_first and "subset" in arguments), table
+    return replace(recipe, bindings=bindings, first_subset=arguments.get("subset") if subsets_first else None), table
 
 
 def _expression(name: str, given: Any, table: Table | None) -> Node:

@@ -73,8 +73,9 @@ def read_file(path: Path, given: dict[str, Any], offered: dict[str, Any]) -> pd.
     except (ArgumentError, MissingExtraError, MemoryError, RglmWarning):
         raise
     except Exception as error:  # each library has errors of its own for a damaged file
+        reason = str(error).strip().removesuffix(".")
         remedy = _ON_ENCODINGS if isinstance(error, UnicodeError) else ""
-        raise DataError(f"Cannot read '{path}': {str(error).strip().removesuffix('.')}.{remedy}") from error
+        raise DataError(f"Cannot read '{path}': {reason}{'.' * (not reason.endswith('?'))}{remedy}") from error
 
 
 def sheets_of(path: Path) -> list[str]:

@@ -12,7 +12,7 @@ from rglm.data.files.forms import Form, in_form
 from rglm.data.files.totals import typed_without_totals
 from rglm.errors import DataError, DataWarning, import_extra, listing, suggestion, warn
 
-_MERGED_DOWN = re.compile(rb'mergeCell ref="([A-Z]+)(\d+):\1(\d+)"')
+_MERGED = re.compile(rb'mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"')
 
 
 def read_workbook(
@@ -43,7 +43,7 @@ def _fill_merged_cells(table: pd.DataFrame, sheet: Any, first: int) -> None:
     """A label that spans several rows is stored only in the top one. The table's row 0 is the sheet's `first`."""
     # openpyxl lists merged ranges only if it builds every cell, even the empty ones.
     with sheet._get_source() as source:
-        ranges = _MERGED_DOWN.findall(source.read())
+        ranges = _MERGED.findall(source.read())
     if not ranges:
         return
     cells = table.to_numpy(copy=True)

@@ -18,7 +18,7 @@ from rglm.inference.effects.grid import WEIGHTS, reference_grid
 from rglm.inference.effects.outcome_means import kind_of_means, means_of_outcomes, outcome_factor
 from rglm.inference.effects.separation import separation_note
 from rglm.inference.effects.settings import check_used, column_of, given_columns, names_given
-from rglm.inference.effects.transforms import note_on_response, transform_of
+from rglm.inference.effects.transforms import notes_on_response, transform_of
 from rglm.model.model import Model
 from rglm.model.result import Result, model_of
 from rglm.printing.layout import Cells
@@ -112,7 +112,7 @@ def emmeans(
         return _with_contrasts(grid, method, adjust, "emmeans")
     if offset is not None:
         grid = replace(grid, _constants=np.full(len(grid._labels), float(offset)))
-    notes = (*grid._notes, *filter(None, [note_on_response(model_of(fit))]))
+    notes = grid._notes + notes_on_response(model_of(fit))
     grid = replace(grid, _transform=transform_of(model_of(fit)), _type=type, _notes=notes)
     return _with_contrasts(grid, method, adjust, "emmeans")
 

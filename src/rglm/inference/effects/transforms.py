@@ -17,7 +17,8 @@ from rglm.model.model import Model
 from rglm.rlang.syntax import Call, Infix, Literal, Node, Prefix, ungrouped
 
 _LOG_UNITS = {"log": 1.0, "log1p": 1.0, "log2": math.log(2), "log10": math.log(10)}
-_CURVED = {*_LOG_UNITS, "sqrt", "exp", "expm1", "asin", "acos", "atan", "asinh", "tanh", "qlogis", "qnorm"}
+_CURVED = {*_LOG_UNITS, "sqrt", "scale", "exp", "expm1", "asin", "acos", "atan", "asinh", "tanh", "qlogis", "qnorm"}
+_UNSCALED = ("centre", 0.0), ("scale", 1.0)
 _ARCSINE = Link(
     "asin.sqrt", lambda mu: np.arcsin(np.sqrt(mu)), lambda eta: np.sin(eta) ** 2, lambda eta: np.sin(2 * eta)
 )
@@ -74,12 +75,12 @@ def transform_of(model: Model) -> Transform | None:
     return Transform(family.link.name, own.label if own else label, family, then=own)
 
 
-def note_on_response(model: Model) -> str:
+def notes_on_response(model: Model) -> tuple[str, ...]:
     """For a response that is a curved function of a column, which cannot be undone."""
     response = model.design.terms.response
-    if response is None or _of_response(model.design):
-        return ""
-    return f"Results are given on the scale of {response.text}, which cannot be undone." * _is_curved(response)
+    if response is None or _of_response(model.design) or not _is_curved(response):
+        return ()
+    return (f"Results are given on the scale of {response.text}, which cannot be undone.",)
 
 
 def _is_curved(node: Node) -> bool:
@@ -87,7 +88,8 @@ def _is_curved(node: Node) -> bool:
         return node.function in _CURVED
     if isinstance(node, Infix) and not set(node.symbols) <= set("+-*/"):
         return "^" in node.symbols
-    return any(map(_is_curved, node.children))
+    is_reciprocal = isinstance(node, Infix) and node.symbols == ("/",) and _constant(node.operands[0]) is not None
+    return is_reciprocal or any(map(_is_curved, node.children))
 
 
 def _of_response(design: Design) -> Transform | None:
@@ -104,11 +106,11 @@ def _of_call(call: Call, design: Design) -> Transform | None:
     unit = _LOG_UNITS.get(function, 1.0)
     if function == "log" and others and call.keywords[0] != "base" and (base := _constant(others[0])):
         function, unit, others = f"log{base:g}", math.log(base), []
+    if function == "scale" and all(isinstance(each, Literal) and isinstance(each.value, bool) for each in others):
+        centre, spread = (design.facts.get(("expression", call.text, name), unset) for name, unset in _UNSCALED)
+        return Transform(f"scale({centre:.3g}, {spread:.3g})", "response", gaussian(), spread, -centre)
     if others:
         return None
-    if function == "scale" and ("expression", call.text, "scale") in design.facts:
-        centre, spread = (design.facts["expression", call.text, name] for name in ("centre", "scale"))
-        return Transform(f"scale({centre:.3g}, {spread:.3g})", "response", gaussian(), spread, -centre)
     if function == "asin" and isinstance(inner, Call) and inner.function == "sqrt":
         return Transform("asin(sqrt(mu))", "response", binomial(_ARCSINE))
     if function == "exp":
@@ -141,12 +143,14 @@ def _without_multiple(node: Node | None) -> tuple[Node | None, float]:
 def _added_constant(node: Node) -> float:
     if not (isinstance(node, Infix) and set(node.symbols) <= {"+", "-"}):
         return 0.0
-    terms = list(zip(("+", *node.symbols), node.operands, strict=True))
-    if any(symbol == "-" and not _constant(part) for symbol, part in terms):  # as in log(100 - y)
+    terms = [(symbol, _constant(part)) for symbol, part in zip(("+", *node.symbols), node.operands, strict=True)]
+    if ("-", None) in terms:  # as in log(100 - y)
         return 0.0
-    return sum(_constant(part) * (1 if symbol == "+" else -1) for symbol, part in terms)
+    return sum(number if symbol == "+" else -number for symbol, number in terms if number)
 
 
-def _constant(node: Node) -> float:
-    """0 unless it is a number."""
-    return node.value if isinstance(node, Literal) and isinstance(node.value, float) else 0.0
+def _constant(node: Node) -> float | None:
+    node = ungrouped(node)
+    if isinstance(node, Prefix) and node.symbol == "-":
+        return (number := _constant(node.operand)) and -number
+    return node.value if isinstance(node, Literal) and isinstance(node.value, float) else None

@@ -114,9 +114,7 @@ def indicators(factor_var: Value, var: Value = None, ref: Value = None, *, learn
     if isinstance(var, Factor):
         raise FormulaError("its second argument must be a number. For two factors, write factor(a) * factor(b).")
     coded, left_out = factor(factor_var, learn=learn), tuple(() if ref is None else labels_of(ref))
-    unknown = [label for label in left_out if label not in coded.levels]
-    may_lack_some = learn.state.unseen is not None or learn.state.rows == "new"  # a subset may leave out a reference
-    if unknown and not (may_lack_some and len(unknown) < len(left_out)):
+    if unknown := [label for label in left_out if label not in coded.levels]:
         raise DataError(f"ref has {listing(unknown)}, but the levels are {listing(coded.levels)}.")
     learn("reference", lambda: left_out, first_known)
     kept = [place for place, level in enumerate(coded.levels) if level not in left_out]

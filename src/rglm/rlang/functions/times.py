@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+from datetime import datetime
+
 import numpy as np
-import pandas as pd
 
 from rglm.arrays import Array
 from rglm.errors import DataError, FormulaError, about_cells, choose
@@ -11,8 +13,9 @@ from rglm.rlang.functions.registry import function
 from rglm.rlang.state import Learner
 from rglm.rlang.times import UNITS, alike, difference, in_zone, parse_times
 from rglm.rlang.values import DAY, Factor, Time, Value, common_length, labelled, numbers, word
-from rglm.rlang.zones import checked_zone, on_the_clock, seconds_of
+from rglm.rlang.zones import checked_zone, on_the_clock
 
+_EPOCH = datetime(1970, 1, 1)
 _MOST_DAYS = 3_000_000  # past the year 9999
 
 
@@ -29,7 +32,7 @@ def as_date(x: Value, tz: Value = None, format: Value = None, origin: Value = No
     if (format is not None and isinstance(x, Time)) or (origin is not None and isinstance(x, Time | Factor)):
         raise FormulaError("format is for text, and origin for numbers. Leave it out.")
     if format is not None:
-        time = _by_format(labelled(x), word(format, ""))
+        time = _by_format(x, word(format, "").replace("%F", "%Y-%m-%d"))
     elif isinstance(x, Factor):
         time = parse_times(x, zone, heeds_offsets=zone is not None)
     elif isinstance(x, Time):
@@ -39,12 +42,22 @@ def as_date(x: Value, tz: Value = None, format: Value = None, origin: Value = No
     return Time(on_the_clock(time.seconds, time.zone) // DAY * DAY, DAY)
 
 
-def _by_format(text: Factor, spelling: str) -> Time:
-    """R makes a date that does not fit missing, which would lose its row."""
-    stamps = pd.to_datetime(pd.Index(text.levels, object), format=spelling, errors="coerce")
-    if misfits := [level for level, is_bad in zip(text.levels, stamps.isna(), strict=True) if is_bad]:
-        raise about_cells(DataError(f"'{misfits[0]}' is not a date as {spelling}. Correct one of them."), misfits)
-    return Time(text.by_level(seconds_of(stamps.tz_localize(None))), DAY)
+def _by_format(x: Value, spelling: str) -> Time:
+    """R makes a date that does not fit missing, and gives one with no year that of today."""
+    if "%y" not in spelling.lower():
+        raise DataError(f"the format {spelling} has no year. Add one to the dates, and write %Y for it.")
+    text, width = labelled(x), 0 if isinstance(x, Factor) else len(_EPOCH.strftime(spelling))
+
+    def seconds(label: str) -> float:
+        for own in (spelling, spelling.replace("%b", "%B"), spelling.replace("%B", "%b")):
+            with suppress(ValueError):  # as a number, 01022020 has lost its zero
+                return (
+                    datetime.strptime(label.strip().zfill(width), own).replace(tzinfo=None) - _EPOCH
+                ).total_seconds()
+        raise about_cells(DataError(f"'{label}' is not a date as {spelling}. Correct one of them."), [label])
+
+    present = set(text.present())
+    return Time(text.by_level([seconds(label) if label in present else np.nan for label in text.levels]), DAY)
 
 
 def _from_days(days: Array, origin: Value) -> Time:
