@@ -95,7 +95,7 @@ def test_counts_and_labels_are_responses(births):
     counts = births.groupby(["race", "smoke"], as_index=False).low.agg(yes="sum", n="size")
     labelled = births.assign(low=pd.Categorical.from_codes(births.low, ["normal", "low"]))
     by_label = glmnet("low" + formula, labelled, binomial)
-    by_matrix = glmnet(counts[["race", "smoke"]], np.column_stack([counts.n - counts.yes, counts.yes]), binomial)
+    by_matrix = glmnet(counts[["race", "smoke"]], np.column_stack([counts.n - counts.yes, counts.yes]), "binomial")
     for fit in (glmnet("cbind(yes, n - yes)" + formula, counts, binomial), by_label, by_matrix):
         assert_allclose(coef(fit, s=0.01), wanted, atol=1e-6)
     assert predict(by_label, {"race": [1, 3], "smoke": [0, 1]}, "class", s=0.001).tolist() == ["normal", "low"]
@@ -166,3 +166,11 @@ def test_a_run_of_penalties_is_the_same_as_one_at_a_time(family, monkeypatch):
     assert_allclose(coef(together, s=together.lambda_), coef(in_turn, s=in_turn.lambda_), atol=1e-6)
     if not cautions:
         assert_allclose(together.cvm, in_turn.cvm, rtol=1e-6)
+
+
+@pytest.mark.parametrize(("family", "sign"), [(binomial, 1), (binomial(), 1), ("binomial", -1)])
+def test_as_in_r_the_order_of_two_columns_depends_on_how_the_family_is_given(family, sign):
+    x, y = np.array([[0.0, 1], [1, 0], [2, 1], [3, 1]]), np.array([[1, 9], [3, 7], [6, 4], [9, 1]])
+    fit = glmnet(x, y, family, lambda_=[0.01])
+    for each in (fit, fit.update(alpha=0.5)):
+        assert np.sign(each.coef(s=0.01).iloc[1]) == sign

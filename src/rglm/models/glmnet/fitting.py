@@ -70,7 +70,8 @@ def glmnet(
         contrasts: As for `glm`.
         env: As for `glm`.
         x: A NumPy array, a numeric frame or a SciPy sparse matrix, with no column for the intercept.
-        y: Its response. As in R, two columns are counts of failures and then successes.
+        y: Its response. As in R, two columns are counts of successes and then failures, but the reverse if the
+            family is the text `"binomial"`.
 
     Returns:
         The path. Give `s=`, a penalty, to `coef` and `predict`.
@@ -145,13 +146,13 @@ def _fitted(formula: Any, data: Any, x: Any, y: Any, **given: Any) -> PathFit:
     else:
         refuse_idle("on a matrix", contrasts=bool(given["contrasts"]))
         matrix, y = as_matrix(formula if x is None else x, "x"), data if y is None else y
-        formula, data = stand_in(matrix, y)
+        formula, data = stand_in(matrix, y, given["family"])
         x = (
             matrix.values
             if matrix.names is None
             else pd.DataFrame(matrix.values, matrix.rows, matrix.names, copy=False)
         )
-        inputs = {"x": x, "na_action": given["na_action"]}
+        inputs = {"x": x, "na_action": given["na_action"], "family": given["family"]}
         inputs |= {name: copy.deepcopy(value) for name, value in (per_row | {"y": y}).items()}
     with numerics(), progress("glmnet"):
         coding = {"na_action": given["na_action"], "contrasts": given["contrasts"]}

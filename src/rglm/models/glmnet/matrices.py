@@ -69,7 +69,7 @@ def as_matrix(x: Any, argument: str, wanted: list[str] | None = None) -> Matrix:
     return matrix
 
 
-def stand_in(matrix: Matrix, y: Any) -> tuple[str, pd.DataFrame]:
+def stand_in(matrix: Matrix, y: Any, family: Any) -> tuple[str, pd.DataFrame]:
     """A formula and a frame with the response, and with a column that is missing wherever the matrix is."""
     index = y.index if matrix.rows is None and isinstance(y, pd.Series | pd.DataFrame) else matrix.rows
     rows = matrix.values.shape[0]
@@ -80,8 +80,12 @@ def stand_in(matrix: Matrix, y: Any) -> tuple[str, pd.DataFrame]:
     y = y.to_pandas() if hasattr(y, "to_pandas") else y
     columns = [y.array] if isinstance(y, pd.Series) else [column.array for _, column in pd.DataFrame(y).items()]
     if len(columns) not in (1, 2):
-        raise DataError(f"y has {len(columns)} columns. It takes one, or two of failures and successes.")
-    names = ["y"] if len(columns) == 1 else ["failures", "successes"]  # in glmnet's order
+        raise DataError(f"y has {len(columns)} columns. It takes one, or two of counts.")
+    # glmnet's own binomial family, which is named by text, has the columns the other way round from glm's.
+    counts = (
+        ["failures", "successes"] if isinstance(family, str) and family == "binomial" else ["successes", "failures"]
+    )
+    names = ["y"] if len(columns) == 1 else counts
     for name, column in zip(names, columns, strict=True):
         frame[name] = column
     return "y ~ x" if len(columns) == 1 else "cbind(successes, failures) ~ x", frame
