@@ -404,3 +404,18 @@ def test_tidy_of_marginal_effects_is_a_plain_frame(logit):
     table = rglm.tidy(effects := logit.avg_slopes())
     assert type(table) is pd.DataFrame
     assert_allclose(table["std.error"], effects["std.error"])
+
+
+def test_values_and_groups_come_in_the_order_of_marginaleffects(births):
+    births["g"] = births.race.map({1: "white", 2: "black", 3: "Other"})
+    births["f"] = pd.Categorical(births.smoke.map({0: "no", 1: "Yes"}), ["no", "Yes"])
+    fit = glm("low ~ g + f + lwt", binomial, births)
+    for table in (
+        fit.avg_predictions(variables="g"),
+        fit.avg_predictions(by="g"),
+        fit.avg_slopes(variables="lwt", by="g"),
+    ):
+        assert list(table.g) == ["Other", "black", "white"]
+    assert list(fit.avg_predictions(variables={"f": ["Yes", "no"]}).f) == ["no", "Yes"]
+    assert list(rglm.datagrid(fit, lwt=[150, 100, 150]).lwt) == [100, 150]
+    assert fit.avg_predictions(variables={"lwt": [150, 100]}, hypothesis="b2 - b1 = 0").estimate[0] < 0

@@ -16,6 +16,7 @@ from rglm.inference.effects.settings import (
     as_column,
     check_used,
     commonest,
+    distinct_in_order,
     every_combination,
     levels_of,
     mean_of,
@@ -42,6 +43,7 @@ class PendingGrid:
         given = {name: self._chosen(model, name, values) for name, values in self.values.items()}
         names = [name for name in model.predictors if name != OFFSET and name not in given]
         columns = {name: self._typical(model, name) for name in names} | given
+        columns = {name: each if len(each) < 2 else distinct_in_order(each) for name, each in columns.items()}
         grid = every_combination(dict(reversed(columns.items())))
         return pd.DataFrame({name: shown(grid[name]) for name in columns}, None if columns else [0])
 
@@ -77,7 +79,7 @@ def datagrid(model: Result | None = None, grid_type: str = "mean_or_mode", **val
         values: For each column, its values or a function that makes them from the fitted ones.
 
     Returns:
-        A DataFrame, in which the last column varies fastest.
+        A DataFrame, in which the values are sorted and the last column varies fastest.
 
     Examples:
         >>> datagrid(fit, lwt=[100, 150])

@@ -18,7 +18,6 @@ from rglm.inference.effects.scenarios import Scenarios
 from rglm.model.model import Model
 from rglm.model.predictors import columns_of
 from rglm.rlang.blame import blaming
-from rglm.rlang.collation import collation_key
 from rglm.rlang.syntax import Node, exact_text, names_in
 from rglm.rlang.values import Factor, missing_in, numbers, vector
 from rglm.sources.memory import MemorySource
@@ -107,7 +106,7 @@ class Population:
 
 
 def in_order(keys: list[tuple[Any, ...]], by: Sequence[str], orders: Mapping[str, Sequence[str]]) -> pd.DataFrame:
-    """Indexed by their places among the keys. Labels become categoricals, which sort as the model's levels do."""
+    """Indexed by their places among the keys. As in marginaleffects, text sorts with capitals first."""
     if not by:
         return pd.DataFrame(index=range(1))
     groups = pd.DataFrame(keys, columns=list(by))
@@ -115,5 +114,5 @@ def in_order(keys: list[tuple[Any, ...]], by: Sequence[str], orders: Mapping[str
         if isinstance(column.iloc[0], str):
             present = set(column)
             known = [level for level in orders.get(name, ()) if level in present]
-            groups[name] = pd.Categorical(column, known + sorted(present - set(known), key=collation_key))
+            groups[name] = pd.Categorical(column, known + sorted(present - set(known)))
     return groups.sort_values(list(by))

@@ -18,6 +18,7 @@ from rglm.inference.effects.settings import (
     as_column,
     check_used,
     crossed,
+    distinct_in_order,
     in_terms,
     levels_of,
     names_given,
@@ -130,7 +131,9 @@ def prediction_effects(model: Model, variables: Any, is_response: bool) -> list[
     """Every combination of the values. For a number they are by default its quartiles and extremes."""
     if variables is None:
         return [Effect({}, Prediction(is_response))]
-    values = {name: _values_for(model, name, given) for name, given in _asked(model, variables).items()}
+    values = {
+        name: distinct_in_order(_values_for(model, name, given)) for name, given in _asked(model, variables).items()
+    }
     places = dict(zip(reversed(values), crossed(map(len, reversed(values.values()))), strict=True))
     labels, effects = {name: shown(column) for name, column in values.items()}, []
     for row in range(len(next(iter(places.values())))):

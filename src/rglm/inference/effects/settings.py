@@ -18,7 +18,7 @@ from rglm.model.model import Model
 from rglm.model.predictors import OFFSET
 from rglm.rlang.blame import blaming
 from rglm.rlang.syntax import Name, Node, names_in
-from rglm.rlang.values import Factor, Matrix, Vector, labels_of, missing_in, taken, text_of
+from rglm.rlang.values import Factor, Matrix, Vector, columns_in, labels_of, missing_in, taken, text_of
 
 Column = Vector | Matrix
 MOST_GRID_ROWS = 1_000_000
@@ -116,6 +116,15 @@ def _check_defined(model: Model, name: str, column: Column, argument: str) -> No
                     else f"leaves '{node.text}' with no finite value. Choose another"
                 )
                 raise ArgumentError(f"{argument} gives '{name}' the value '{labels_of(value)[0]}', which {reason}.")
+
+
+def distinct_in_order(column: Column) -> Column:
+    """As marginaleffects has them: a factor by its levels, and text with capitals first."""
+    if isinstance(column, Factor):
+        keys = np.array(labels_of(column)) if column.is_text else column.codes
+    else:
+        keys = columns_in(column)[0]
+    return taken(column, np.unique(keys, return_index=True)[1])
 
 
 def with_labels(model: Model, name: str, labels: Iterable[str]) -> Column:
