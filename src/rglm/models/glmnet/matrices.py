@@ -82,9 +82,7 @@ def stand_in(matrix: Matrix, y: Any, family: Any) -> tuple[str, pd.DataFrame]:
     if len(columns) not in (1, 2):
         raise DataError(f"y has {len(columns)} columns. It takes one, or two of counts.")
     # glmnet's own binomial family, which is named by text, has the columns the other way round from glm's.
-    counts = (
-        ["failures", "successes"] if isinstance(family, str) and family == "binomial" else ["successes", "failures"]
-    )
+    counts = ["failures", "successes"] if family == "binomial" else ["successes", "failures"]
     names = ["y"] if len(columns) == 1 else counts
     for name, column in zip(names, columns, strict=True):
         frame[name] = column
