@@ -419,3 +419,26 @@ def test_values_and_groups_come_in_the_order_of_marginaleffects(births):
     assert list(fit.avg_predictions(variables={"f": ["Yes", "no"]}).f) == ["no", "Yes"]
     assert list(rglm.datagrid(fit, lwt=[150, 100, 150]).lwt) == [100, 150]
     assert fit.avg_predictions(variables={"lwt": [150, 100]}, hypothesis="b2 - b1 = 0").estimate[0] < 0
+
+
+def test_averages_sort_by_the_columns_of_by_in_their_order(logit):
+    table = logit.avg_predictions(variables="race", by=["smoke", "race"])
+    assert table[["smoke", "race"]].to_numpy().tolist() == [[smoke, race] for smoke in (0, 1) for race in (1, 2, 3)]
+
+
+def test_averages_sort_text_classes_with_capitals_first(births):
+    fit = rglm.multinom("g ~ lwt", births.assign(g=births.race.map({1: "apple", 2: "Banana", 3: "cherry"})))
+    table = fit.avg_predictions()
+    assert list(table.group) == ["Banana", "apple", "cherry"]
+    assert_allclose(table.estimate, np.array([26, 96, 67]) / 189)
+
+
+def test_a_grid_keeps_the_order_of_specs_whatever_is_by(logit):
+    weights = {"first two": [1, -1, 0, 0, 0, 0]}
+    grouped, plain = (emmeans(logit, "~ smoke * race", by=by).contrast(weights, by=None) for by in ("smoke", None))
+    assert str(grouped) == str(plain)
+
+
+def test_expand_grid_keeps_the_first_text_as_the_baseline():
+    rows = rglm.expand_grid(dose=["low", "high"], run=[1, 2]).assign(y=[1, 5, 2, 6])
+    assert glm("y ~ dose", data=rows).coefficients["dosehigh"] == pytest.approx(4)

@@ -71,13 +71,16 @@ def expand_grid(columns: dict[str, Any] | None = None, /, **named: Any) -> pd.Da
         named: The same as keywords.
 
     Returns:
-        A DataFrame whose first column varies fastest.
+        A DataFrame whose first column varies fastest. As in R, text becomes a factor with its levels as given.
 
     Examples:
         >>> expand_grid(smoke=[0, 1], lwt=[100, 150]).to_numpy().tolist()
         [[0, 100], [1, 100], [0, 150], [1, 150]]
     """
     values = {name: as_series(given) for name, given in ((columns or {}) | named).items()}
+    for name, series in values.items():
+        if series.dtype.name != "category" and pd.api.types.infer_dtype(series) == "string":
+            values[name] = series.astype(pd.CategoricalDtype(series.dropna().unique()))
     sizes = [len(series) for series in values.values()]
     grid = (
         np.unravel_index(np.arange(np.prod(sizes, dtype=int)), sizes, order="F")

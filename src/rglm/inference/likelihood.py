@@ -47,6 +47,8 @@ def logLik(fit: Result, at: Any = None) -> LogLik:
     """
     model = model_of(fit)
     check_has_independent_rows("logLik", model)
+    if isinstance(at, bool):
+        raise ArgumentError("logLik's second argument is at, for coefficients, and not R's REML. Leave it out.")
     if at is None:
         result = LogLik(model.log_likelihood)
     else:

@@ -59,8 +59,9 @@ def averages(
     effects: Sequence[Effect],
     errors_of: Callable[[Array, Array], Array],
     hypothesis: str | None = None,
+    order: Sequence[str] = (),
 ) -> Estimates:
-    """One pass gives all the sums. Effects with the same labels are averaged together."""
+    """One pass gives all the sums. Effects with the same labels are averaged together. Predictions sort by `order`."""
     quantities = list(dict.fromkeys(q for effect in effects for q in (effect.high, effect.low) if q is not None))
     totals = source.fold(partial(_totals, population, quantities), _Totals.__add__, population.other_columns)
     if not (keys := [key for key, sums in totals.by_group.items() if sums[0, _WEIGHT] > 0]):
@@ -78,7 +79,7 @@ def averages(
         results.append(_compared(same[0], *(sums[:, side].sum(axis=1) for side in (high, low) if side)))
     values, gradients, is_bounded = (np.concatenate(each) for each in zip(*results, strict=True))
     firsts = [same[0] for same in alike.values()]
-    labels, rows = _labels_in_order(firsts, groups)
+    labels, rows = _labels_in_order(firsts, groups, order)
     values, gradients, is_bounded = values[rows], np.nan_to_num(gradients[rows]), is_bounded[rows]
     nulls = np.repeat(list(map(_null, firsts)), len(groups))[rows]
     if hypothesis is not None:
@@ -89,13 +90,19 @@ def averages(
     return Estimates(labels, values, np.where(is_bounded, errors_of(values, gradients), np.nan), nulls)
 
 
-def _labels_in_order(effects: Sequence[Effect], groups: pd.DataFrame) -> tuple[pd.DataFrame, Array]:
+def _labels_in_order(
+    effects: Sequence[Effect], groups: pd.DataFrame, order: Sequence[str]
+) -> tuple[pd.DataFrame, Array]:
     """For each effect in each group, and the places of those rows. R keeps a group's contrasts together."""
     own = pd.DataFrame([each.labels for each in effects], range(len(effects)))
     rows = np.arange(len(own) * len(groups))
     effect, group = np.divmod(rows, len(groups))
     if "term" in own:
         rows = np.lexsort([group, pd.factorize(own["term"])[0][effect]])
+    elif order:
+        ranks = {name: pd.factorize(column)[0][effect] for name, column in own.items()}
+        ranks |= {name: pd.factorize(column, sort=True)[0][group] for name, column in groups.items()}
+        rows = np.lexsort([ranks[name] for name in reversed([*(name for name in own if name not in order), *order])])
     columns = {name: column.array[effect[rows]] for name, column in own.items()}
     columns |= {name + "." * (name in own): column.array[group[rows]] for name, column in groups.items()}
     return pd.DataFrame(columns, range(len(rows))), rows

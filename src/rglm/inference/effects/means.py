@@ -169,15 +169,15 @@ def _grid(
     model, (method, names, within) = model_of(fit), _read_specs(model_of(fit), specs)
     within, factor = list(dict.fromkeys([*within, *names_given(by, "by")])), outcome_factor(model, kind)
     within += [factor] if factor and factor not in (*names, *within) else []
-    names = [name for name in names if name not in within]
-    check_used(model, varied := [name for name in (*names, *within) if name != factor])
+    crossing, names = list(dict.fromkeys([*names, *within])), [name for name in names if name not in within]
+    check_used(model, varied := [name for name in crossing if name != factor])
     check_fraction("level", level)
     if df is not None:
         check_number("df", df, least=1e-9)
     given, coefficients = given_columns(model, at), coefficients_with(fit, vcov)
     grid_of = partial(reference_grid, model, varied, given, choose("weights", weights, WEIGHTS), slope)
     if kind:
-        grid, coefficients = means_of_outcomes(model, coefficients, kind, offset, grid_of, [*names, *within])
+        grid, coefficients = means_of_outcomes(model, coefficients, kind, offset, grid_of, crossing)
     else:
         grid = grid_of()
     labels = (

@@ -19,7 +19,7 @@ from rglm.inference.effects.scenarios import Blend, Scenarios
 from rglm.inference.wald import wald_limits
 from rglm.model.coefficients import Coefficients
 from rglm.model.model import Model
-from rglm.rlang.syntax import names_in
+from rglm.rlang.syntax import Name, names_in
 from rglm.rlang.values import numbers
 
 _NATURAL_LINKS = {UNIT: "logit", POSITIVE: "log"}
@@ -105,11 +105,14 @@ class MeasuredSlope:
         return of_span
 
 
-def for_each_outcome(model: Model, effects: Sequence[Effect], kind: str) -> Sequence[Effect]:
-    """As in marginaleffects, the label of each is its `group`."""
+def for_each_outcome(model: Model, effects: Sequence[Effect], kind: str, sorts: bool = False) -> Sequence[Effect]:
+    """As in marginaleffects, the label of each is its `group`, and an average `sorts` text with capitals first."""
     if not model.measures:
         return effects
     labels, made = model.measures[kind].labels, dict[tuple[Any, int], Quantity]()
+    response, outcomes = model.design.terms.response, list(range(len(labels or [None])))
+    if sorts and labels and isinstance(response, Name) and response.key in model.design.columns_of("text"):
+        outcomes.sort(key=lambda which: labels[which])
 
     def own(quantity: Any, which: int) -> Any:
         if quantity is not None and (quantity, which) not in made:
@@ -132,7 +135,7 @@ def for_each_outcome(model: Model, effects: Sequence[Effect], kind: str) -> Sequ
     return [
         Effect(labelled(effect, which), own(effect.high, which), own(effect.low, which), effect.comparison)
         for same in by_term
-        for which in range(len(labels or [None]))
+        for which in outcomes
         for effect in same
     ]
 

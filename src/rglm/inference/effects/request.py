@@ -123,13 +123,14 @@ class Request:
         return self.wts
 
     def on_average(self, effects: Sequence[Effect]) -> pd.DataFrame:
-        (source, population), effects = self._opened(), for_each_outcome(self.model, effects, self.type)
+        (source, population), effects = self._opened(), for_each_outcome(self.model, effects, self.type, sorts=True)
         if population.is_new and (lost := source.fold(lambda part: len(part.data) - len(part.rows), int.__add__)):
             warn(f"The average leaves out {lost} new rows that are not complete.", DataWarning)
         # As in R, by may name what the effects are told apart by already. The user's own `term` is another matter.
         own = set(effects[0].labels) - set(() if effects[0].is_prediction else source.data.names)
-        population = replace(population, by=[name for name in population.by if name not in own])
-        found = averages(source, population, effects, delta_errors(self.model, self.fit, self.vcov), self.hypothesis)
+        order, errors_of = population.by, delta_errors(self.model, self.fit, self.vcov)
+        population = replace(population, by=[name for name in order if name not in own])
+        found = averages(source, population, effects, errors_of, self.hypothesis, order)
         _warn_of_gaps(found, advice_on_firth(self.model))
         return self._printed(self._table(found), effects, found.labels.shape[1])
 
