@@ -281,3 +281,7 @@ def test_the_looks_of_a_table_do_not_go_with_csv(run, capsys):
     with pytest.raises(SystemExit):
         run("--print", "modelsummary", "--output", "csv", "--with", "stars=TRUE")
     assert "--with stars has no effect" in capsys.readouterr().err
+
+
+def test_a_plot_takes_a_cluster_of_null(run, tmp_path):
+    assert run("--plot", tmp_path / "a.png", "--plot-kind", "coefficients", "--with", "cluster=NULL")[0] == 0

@@ -106,7 +106,7 @@ def _save_plot(fit: Any, options: Namespace) -> None:
     intervals: dict[str, Any] = {"level": options.level}
     if errors:
         clusters = errors.get("cluster") and "~" + given["cluster"].removeprefix("~")
-        intervals["vcov"] = clusters or errors["vcov"]
+        intervals["vcov"] = clusters or errors.get("vcov")
     if options.effect:
         effect, by = (name and name.strip("`") for name in (options.effect, options.by))
         drawn = fit.plot_effect(effect, by, **intervals)
