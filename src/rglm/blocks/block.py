@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -70,7 +70,8 @@ class Block:
             return Products(self.layout, [sums[:, None] for sums in (np.dot(self.dense, vector), *by_cell)], [])
         is_large = len(self.dense) >= _FEWEST_SYMMETRIC and len(self) > BATCH
         if is_large and not pieces and (sign := _shared_sign(weights)):
-            gram = sign * weighted_gram(self.dense, weights if sign > 0 else -weights, precision)
+            symmetric = partial(weighted_gram, self.dense, precision=precision)
+            gram = symmetric(weights) if sign > 0 else -symmetric(-weights)
             return Products(self.layout, [np.column_stack([gram, np.dot(self.dense, vector)])], [])
         weighted = np.empty((len(self.dense) + 1, len(self)))
         np.multiply(self.dense, weights, out=weighted[:-1])

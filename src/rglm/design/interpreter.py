@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -45,10 +45,11 @@ class Scope:
 
     def variables(self, nodes: Iterable[Node]) -> list[Vector | Matrix]:
         """Evaluate expressions that must each have a value for every row."""
-        self._load(nodes := tuple(nodes))
+        nodes = tuple(nodes)
         if self.subset is None or all(isinstance(node, Name) for node in nodes):
+            self._load(nodes)
             return each(self._variable, nodes)
-        self._load((self.subset,))
+        self._load((*nodes, self.subset))
         whole = copy.copy(self)
         whole.prefix = "subset: "  # its own sd(x) is that of all the rows
         condition = whole._variable(self.subset)
@@ -60,22 +61,22 @@ class Scope:
 
         return each(variable, nodes)
 
-    def _within(self, condition: Value, nodes: Iterable[Node]) -> Scope:
+    def _within(self, condition: Value, nodes: Sequence[Node]) -> Scope:
         """A scope that has learnt from the chosen rows, and in which each other row repeats one of those."""
         is_chosen = condition.truth == 1 if isinstance(condition, Logical) else np.ones(len(self.table), bool)
         rows = np.flatnonzero(is_chosen)
         if len(rows) or self.state.rows == "partition":
-            each(self._of_rows(rows)._variable, nodes)
+            each(self._of_rows(rows, nodes)._variable, nodes)
         if len(rows):
-            return self._of_rows(np.where(is_chosen, np.arange(len(is_chosen)), rows[0]))
+            return self._of_rows(np.where(is_chosen, np.arange(len(is_chosen)), rows[0]), nodes)
         lenient = copy.copy(self)  # none of these rows will be used, so any level will do
         lenient.state = replace(self.state, unseen=[])
         return lenient
 
-    def _of_rows(self, rows: Array) -> Scope:
-        scope = copy.copy(self)
+    def _of_rows(self, rows: Array, nodes: Sequence[Node]) -> Scope:
+        scope, used = copy.copy(self), {name for node in nodes for name in names_in(node)}
         scope.table = Table(None, self.table.index[rows])
-        scope.columns = {name: taken(value, rows) for name, value in self.columns.items()}
+        scope.columns = {name: taken(value, rows) for name, value in self.columns.items() if name in used}
         return scope
 
     def _load(self, nodes: tuple[Node, ...]) -> None:

@@ -10,7 +10,7 @@ from rglm.data.files.dialect import Dialect
 
 # For the command: values under the file's own row numbers, or every cell, heading and empty row as it was typed.
 Form = Literal["numbered", "verbatim"] | None
-FILLED_ROWS = "filled rows"  # in the attrs of a verbatim table, the positions of those that the other forms have
+FILLED_ROWS = "filled rows"  # in the attrs of a verbatim table, the positions of those that are not empty
 
 
 def in_form(table: pd.DataFrame, form: Form, dialect: Dialect, places: Sequence[int], last: int) -> pd.DataFrame:

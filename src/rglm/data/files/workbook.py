@@ -46,9 +46,9 @@ def _fill_merged_cells(table: pd.DataFrame, sheet: Any, first: int) -> None:
         ranges = _MERGED.findall(source.read())
     if not ranges:
         return
-    cells = table.to_numpy(copy=True)
+    cells, number_of = table.to_numpy(copy=True), import_extra("openpyxl.utils", "files").column_index_from_string
     for letters, top, bottom in ranges:
-        column = import_extra("openpyxl.utils", "files").column_index_from_string(letters.decode()) - 1
+        column = number_of(letters.decode()) - 1
         if int(top) - first in table.index and column < table.shape[1]:
             rows = table.index.slice_indexer(int(top) - first, int(bottom) - first)
             cells[rows, column] = cells[rows.start, column]

@@ -140,7 +140,7 @@ def r2(fit: Result, type: str | list[str] | None = None) -> pd.Series | float:
         name: name for name in measures.index
     }
     if isinstance(type, list | tuple):
-        return pd.Series({each: r2(fit, each) for each in type}, dtype=float)
+        return pd.Series({each: measures[known[choose("type", each, known)]] for each in type}, dtype=float)
     return float(measures[known[choose("type", type, known)]])
 
 
